@@ -1,0 +1,1 @@
+ranvier_layer(base fmt::fmt Threads::Threads)

@@ -1,0 +1,1 @@
+ranvier_layer(ir ranvier_shape)

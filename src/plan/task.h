@@ -1,0 +1,48 @@
+// What a device is asked to compile.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace ranvier::plan {
+
+// Element-wise work that follows a product or convolution: activation(result + bias + addend).
+struct Epilogue {
+  const ir::Value* bias = nullptr;  // constant, with one element for each of the last axis, or one for all
+  bool has_addend = false;          // the step's last input: of the result's shape, in Layout::Rows
+  std::optional<ir::Fn> activation;
+  double low = 0;  // the bounds of Fn::Clip
+  double high = 0;
+};
+
+// A group of scalar functions over one shape. Registers are numbered: the step's inputs, which broadcast to that
+// shape, then the constants, then the result of each instruction. All operands are in Layout::Strided.
+struct Formula {
+  struct Instruction {
+    ir::Map map;
+    std::vector<int> operands;
+  };
+
+  std::vector<DType> registers;
+  int input_count = 0;
+  std::vector<Tensor> constants;  // one element each
+  std::vector<Instruction> instructions;
+  std::vector<int> outputs;  // the register that goes to each of the step's outputs
+};
+
+struct Task {
+  enum class Kind : uint8_t {
+    Node,     // one node, with its inputs and outputs, and perhaps an epilogue
+    Formula,  // `formula`
+    Copy,     // from one strided view to another of the same shape
+  };
+
+  Kind kind = Kind::Node;
+  const ir::Node* node = nullptr;
+  Epilogue epilogue;
+  Formula formula;
+};
+
+}  // namespace ranvier::plan

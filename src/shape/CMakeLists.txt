@@ -1,0 +1,1 @@
+ranvier_layer(shape ranvier_base)
