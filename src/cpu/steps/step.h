@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "runtime/device.h"
+
+namespace ranvier::cpu {
+
+class ThreadPool;
+
+// What a kernel is compiled from. The pool outlives it.
+struct StepSource {
+  const ir::Node& node;
+  const plan::Epilogue& epilogue;
+  const runtime::ConstantSource& constants;
+  ThreadPool& pool;
+};
+
+// The fast kernel of one core operation.
+struct StepKind {
+  // Nothing, for a node that is left to the reference kernel. `compile` sees only the others.
+  std::optional<plan::Support> (*support)(const ir::Node& node);
+  std::unique_ptr<runtime::Kernel> (*compile)(const StepSource& source);
+};
+
+// Null where the operation has no fast kernel.
+const StepKind* step_for(ir::OpKind kind);
+
+}  // namespace ranvier::cpu
