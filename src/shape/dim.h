@@ -78,7 +78,7 @@ Dim operator+(Dim a, Dim b);
 Dim operator-(Dim a, Dim b);
 Dim operator-(Dim a);
 Dim operator*(Dim a, Dim b);
-Dim floor_div(Dim a, Dim b);  // 0 where b is 0
+Dim floor_div(Dim a, Dim b);  // never traps, but means nothing where b is 0
 Dim ceil_div(Dim a, Dim b);
 Dim floor_mod(Dim a, Dim b);
 Dim min(Dim a, Dim b);
@@ -107,7 +107,7 @@ bool depends_on(Dim dim, Dim symbol);
 // Replaces each symbol by what `replacement` gives for it, and simplifies. Constants for all symbols evaluate it.
 Dim substitute(Dim dim, const std::function<Dim(Dim symbol)>& replacement);
 
-// Infix with + - *, and the calls div, min, max, broadcast, less and equal. Dim::unknown() is "?".
+// Infix with + - *, and the calls div, min, max, broadcast, less, equal and select. Dim::unknown() is "?".
 std::string to_string(Dim dim);
 std::string to_string(const Dims& dims);
 

@@ -1,0 +1,1 @@
+ranvier_test(shape ranvier_shape)
