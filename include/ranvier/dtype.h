@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include "ranvier/export.h"
 
@@ -46,5 +47,23 @@ RANVIER_API std::string_view name_of(DType dtype);
 
 // The bytes that one element takes in memory.
 RANVIER_API std::size_t size_of(DType dtype);
+
+// The element type that a C++ type stands for, or Undefined.
+template <class T>
+constexpr DType dtype_of() {
+  if (std::is_same_v<T, float>) return DType::Float32;
+  if (std::is_same_v<T, double>) return DType::Float64;
+  if (std::is_same_v<T, bool>) return DType::Bool;
+  if (std::is_same_v<T, int8_t>) return DType::Int8;
+  if (std::is_same_v<T, int16_t>) return DType::Int16;
+  if (std::is_same_v<T, int32_t>) return DType::Int32;
+  if (std::is_same_v<T, int64_t>) return DType::Int64;
+  if (std::is_same_v<T, uint8_t>) return DType::UInt8;
+  if (std::is_same_v<T, uint16_t>) return DType::UInt16;
+  if (std::is_same_v<T, uint32_t>) return DType::UInt32;
+  if (std::is_same_v<T, uint64_t>) return DType::UInt64;
+  if (std::is_same_v<T, std::string_view>) return DType::String;
+  return DType::Undefined;
+}
 
 }  // namespace ranvier

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <type_traits>
 
 #include "ranvier/dtype.h"
 
@@ -20,21 +19,5 @@ inline bool is_integer(DType dtype) { return is_signed_integer(dtype) || is_unsi
 int bits_of(DType dtype);
 
 std::optional<DType> dtype_named(std::string_view name);
-
-template <class T>
-constexpr DType dtype_of() {
-  if (std::is_same_v<T, float>) return DType::Float32;
-  if (std::is_same_v<T, double>) return DType::Float64;
-  if (std::is_same_v<T, bool>) return DType::Bool;
-  if (std::is_same_v<T, int8_t>) return DType::Int8;
-  if (std::is_same_v<T, int16_t>) return DType::Int16;
-  if (std::is_same_v<T, int32_t>) return DType::Int32;
-  if (std::is_same_v<T, int64_t>) return DType::Int64;
-  if (std::is_same_v<T, uint8_t>) return DType::UInt8;
-  if (std::is_same_v<T, uint16_t>) return DType::UInt16;
-  if (std::is_same_v<T, uint32_t>) return DType::UInt32;
-  if (std::is_same_v<T, uint64_t>) return DType::UInt64;
-  return DType::Undefined;
-}
 
 }  // namespace ranvier
