@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(ranvier VERSION 0.1.0 LANGUAGES CXX)
 
-option(RANVIER_TESTS "Build the C++ tests" OFF)
+option(RANVIER_TESTS "Build the C++ tests and the example" OFF)
+option(RANVIER_PYTHON "Build the Python package" ${RANVIER_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -29,6 +30,12 @@ foreach(layer base shape ir reference builder onnx passes plan runtime cpu engin
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+
+include(cmake/library.cmake)
+
+if(RANVIER_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(RANVIER_TESTS)
   enable_testing()

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)

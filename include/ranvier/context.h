@@ -1,0 +1,70 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ranvier/export.h"
+#include "ranvier/span.h"
+#include "ranvier/value.h"
+
+namespace ranvier {
+
+namespace detail {
+struct Access;
+class Session;
+}  // namespace detail
+
+// The results of a run, in the order of Engine::outputs. Those of Engine::run last as long as this object, and those of
+// Context::run until that context runs or prepares again.
+class RANVIER_API Outputs {
+ public:
+  std::size_t size() const;
+  const Value& operator[](std::size_t index) const;
+  const Value& operator[](std::string_view name) const;
+
+ private:
+  friend struct detail::Access;
+  Outputs() = default;
+  std::shared_ptr<detail::Session> session_;
+};
+
+// One caller's buffers. It keeps its engine alive, and serves one thread at a time; only `cancel` is for any thread.
+//
+//     ranvier::Context context = engine.context();
+//     context.set_output("scores", scores.data(), scores.size() * sizeof(float));
+//     while (next_frame(pixels)) context.run({{"image", {pixels.data(), {1, 3, 224, 224}}}});
+class RANVIER_API Context {
+ public:
+  Context(Context&&) noexcept = default;
+  Context& operator=(Context&&) noexcept = default;
+
+  // Inputs are borrowed and never written. They may be the last run's outputs.
+  // A run of numeric tensors in shapes that the context has already met makes no heap allocation.
+  Outputs run(Span<Input> inputs);
+
+  // Compiles and allocates for these shapes now, and gives the bytes that the context then holds. An input whose shape
+  // is fixed may be left out. From a strict call until one that is not, a run that would compile or allocate is
+  // refused.
+  std::size_t prepare(const std::map<std::string, std::vector<std::int64_t>>& shapes, bool strict = false);
+
+  // Later runs leave this output in the caller's buffer, and fail where it needs more bytes. Null undoes that.
+  void set_output(std::string_view name, void* buffer, std::size_t capacity);
+  // Later runs fail once they have taken this long.
+  void set_timeout(std::optional<std::chrono::duration<double>> timeout);
+  // Makes the run in progress fail, if there is one.
+  void cancel();
+
+ private:
+  friend struct detail::Access;
+  Context() = default;
+  std::shared_ptr<detail::Session> session_;
+};
+
+}  // namespace ranvier

@@ -1,0 +1,219 @@
+// ranvier._core. Its stub, _core.pyi, gives the types.
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include "arrays.h"
+#include "base/error.h"
+#include "cli/cli.h"
+#include "engine/session.h"
+#include "ranvier/engine.h"
+
+namespace ranvier::python {
+namespace {
+
+using namespace nb::literals;
+using detail::Core;
+using detail::PortInfo;
+using detail::Session;
+
+unsigned long main_thread = 0;
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (const abi::__forced_unwind&) {
+      // Python is exiting, and ends a daemon thread by unwinding it, which would abort the process.
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_;
+};
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const ReleasedGil released;
+  return work();
+}
+
+// Lets Ctrl-C stop long work. Only the main thread handles signals, so no other waits for the GIL here.
+void check_signals() {
+  if (PyThread_get_thread_ident() != main_thread) return;
+  const nb::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::list to_ports(const std::vector<PortInfo>& infos) {
+  const nb::object port_type = nb::module_::import_("ranvier._port").attr("Port");
+  nb::list ports;
+  for (const PortInfo& info : infos) {
+    if (info.has_default) continue;
+    nb::list sizes;
+    for (const Dimension& size : info.shape.value_or(std::vector<Dimension>())) {
+      const auto* name = std::get_if<std::string>(&size);
+      sizes.append(name ? to_str(*name) : nb::cast(std::get<int64_t>(size)));
+    }
+    const nb::object shape = info.shape ? nb::object(nb::tuple(sizes)) : nb::none();
+    ports.append(port_type("name"_a = to_str(info.name), "dtype"_a = to_numpy_dtype(info.dtype), "shape"_a = shape,
+                           "is_sequence"_a = info.is_sequence, "is_optional"_a = info.is_optional));
+  }
+  return ports;
+}
+
+// Runs sessions of one engine on Python's objects.
+class Runner {
+ public:
+  explicit Runner(const Core& core) {
+    import_numpy();
+    for (const PortInfo& port : core.signature().outputs()) output_names_.push_back(to_str(port.name));
+  }
+
+  nb::dict run(Session& session, nb::handle mapping) const {
+    const BorrowedInputs inputs(session.core().signature(), mapping);
+    const std::span<const Value> outputs = without_gil([&] { return session.run(inputs.inputs()); });
+    nb::dict results;
+    for (size_t i = 0; i < outputs.size(); ++i) results[output_names_[i]] = to_python(outputs[i]);
+    return results;
+  }
+
+ private:
+  std::vector<nb::object> output_names_;
+};
+
+class Context {
+ public:
+  Context(std::shared_ptr<const Core> core, Runner runner) : session_(std::move(core)), runner_(std::move(runner)) {}
+
+  nb::dict run(nb::handle inputs, nb::handle timeout, nb::handle stream) {
+    if (!stream.is_none()) fail("stream is for a GPU, and this engine runs on the CPU; leave it out");
+    const detail::Occupation occupation(busy_);
+    session_.set_timeout(to_seconds(timeout, "timeout"));
+    return runner_.run(session_, inputs);
+  }
+
+  size_t prepare(nb::handle shapes, nb::handle strict) {
+    const detail::Occupation occupation(busy_);
+    const std::map<std::string, Ints> sizes = to_shapes(shapes);
+    const bool is_strict = static_cast<bool>(nb::bool_(strict));
+    return without_gil([&] { return session_.prepare(sizes, is_strict); });
+  }
+
+  void cancel() { session_.cancel(); }
+
+ private:
+  Session session_;
+  Runner runner_;
+  std::atomic<bool> busy_ = false;  // unlike the session's own flag, it is held until the outputs are copied
+};
+
+class Engine {
+ public:
+  explicit Engine(const std::shared_ptr<const Core>& core) : core_(core), pool_(core), runner_(*core) {}
+
+  nb::list inputs() const { return to_ports(core_->signature().inputs()); }
+  nb::list outputs() const { return to_ports(core_->signature().outputs()); }
+  nb::dict run(nb::handle inputs) const { return runner_.run(*pool_.borrow(), inputs); }
+  Context* context() const { return new Context(core_, runner_); }
+
+  void save(nb::handle path) const {
+    const std::filesystem::path file = to_path(path);
+    without_gil([&] { core_->save(file); });
+  }
+
+ private:
+  std::shared_ptr<const Core> core_;
+  detail::SessionPool pool_;
+  Runner runner_;
+};
+
+// `make` is given a path or bytes, whichever `source` is.
+template <class Make>
+Engine* make_engine(nb::handle source, detail::Settings settings, const Make& make) {
+  settings.poll = check_signals;
+  if (PyBytes_Check(source.ptr())) {
+    const auto bytes = nb::borrow<nb::bytes>(source);
+    const std::span contents(static_cast<const std::byte*>(bytes.data()), bytes.size());
+    return new Engine(without_gil([&] { return make(contents, settings); }));
+  }
+  const std::filesystem::path path = to_path(source);
+  return new Engine(without_gil([&] { return make(path, settings); }));
+}
+
+Engine* build_engine(nb::handle source, const detail::Settings& settings) {
+  return make_engine(source, settings, [](const auto& from, const auto& how) { return Core::build(from, how); });
+}
+
+Engine* load_engine(nb::handle source, const detail::Settings& settings) {
+  return make_engine(source, settings, [](const auto& from, const auto& how) { return Core::load(from, how); });
+}
+
+int run_command(const nb::list& arguments) {
+  std::vector<std::string> words;
+  for (const nb::handle argument : arguments) words.emplace_back(nb::cast<nb::bytes>(argument).c_str());
+  return without_gil([&] { return cli::main(words); });
+}
+
+void raise_error(const std::exception_ptr& thrown, void* error_type) {
+  std::string message;
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::bad_alloc&) {
+    message = "out of memory";
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  const nb::object text = own(PyUnicode_DecodeUTF8(message.data(), message.size(), "backslashreplace"));
+  PyErr_SetObject(static_cast<PyObject*>(error_type), text.ptr());
+}
+
+void define(nb::module_& module) {
+  // A daemon thread may still hold an engine at exit.
+  nb::set_leak_warnings(false);
+  main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+
+  const nb::handle error =
+      own(PyErr_NewExceptionWithDoc("ranvier.Error", "The base of all that Ranvier raises.", nullptr, nullptr))
+          .release();
+  nb::register_exception_translator(raise_error, error.ptr());
+  module.attr("Error") = error;
+  module.attr("__version__") = to_str(version());
+
+  nb::class_<Context>(module, "Context", nb::is_final(), nb::is_weak_referenceable(),
+                      "One caller's buffers. It serves one thread at a time; only `cancel` is for any thread.")
+      .def("run", &Context::run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "stream"_a = nb::none(),
+           "As `Engine.run`, but fail after `timeout` seconds.")
+      .def("prepare", &Context::prepare, "shapes"_a.none(), nb::kw_only(), "strict"_a = false,
+           "Compile and allocate for these shapes now, and give the bytes that the context then holds.")
+      .def("cancel", &Context::cancel, "Make the run in progress fail, if there is one.")
+      .attr("__module__") = "ranvier";
+
+  nb::class_<Engine>(module, "Engine", nb::is_final(), nb::is_weak_referenceable(),
+                     "A compiled model, made by `build` or `load`. Any number of threads may share it.")
+      .def_prop_ro("inputs", &Engine::inputs, "Inputs that have a default are not listed, but may be fed.")
+      .def_prop_ro("outputs", &Engine::outputs)
+      .def("run", &Engine::run, "inputs"_a.none(), "Give the outputs by name, in the model's order.")
+      .def("context", &Engine::context, "Make a context, for timeouts, cancelling, and preparing ahead.")
+      .def("save", &Engine::save, "path"_a.none(), "Write a file that `load` reads, and that needs no other.")
+      .attr("__module__") = "ranvier";
+
+  const auto any = nb::arg().none();
+  nb::class_<detail::Settings>(module, "Settings", nb::is_final())
+      .def(
+          "__init__",
+          [](detail::Settings* self, nb::handle device, nb::handle threads, nb::handle precision, nb::handle shapes,
+             nb::handle limit) { new (self) detail::Settings(to_settings(device, threads, precision, shapes, limit)); },
+          any, any, any, any, any);
+  module.def("build", build_engine);
+  module.def("load", load_engine);
+  module.def("main", run_command);
+}
+
+}  // namespace
+}  // namespace ranvier::python
+
+NB_MODULE(_core, module) { ranvier::python::define(module); }

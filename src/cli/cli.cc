@@ -1,0 +1,26 @@
+#include "cli/cli.h"
+
+#include <new>
+
+#include "cli/arguments.h"
+#include "cli/terminal.h"
+
+namespace ranvier::cli {
+
+int main(const std::vector<std::string>& arguments) {
+  try {
+    const Arguments parsed = parse_arguments(arguments);
+    if (parsed.command) parsed.command(parsed);
+    return 0;
+  } catch (const UsageError& error) {
+    complain("error", error.what());
+    return 2;
+  } catch (const std::bad_alloc&) {
+    complain("error", "out of memory");
+  } catch (const std::exception& error) {
+    complain("error", error.what());
+  }
+  return 1;
+}
+
+}  // namespace ranvier::cli

@@ -1,0 +1,123 @@
+#include "engine/engine_file.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace ranvier::detail {
+namespace {
+
+constexpr const char* kOptions = "options";
+constexpr const char* kGraph = "graph";
+constexpr const char* kWeights = "weights";
+
+class FieldWriter {
+ public:
+  void integer(int64_t value) { bytes_.append(reinterpret_cast<const char*>(&value), sizeof(value)); }
+  void text(std::string_view value) {
+    integer(value.size());
+    bytes_ += value;
+  }
+  void shape(const Ints& sizes) {
+    integer(sizes.size());
+    for (const int64_t size : sizes) integer(size);
+  }
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+class FieldReader {
+ public:
+  explicit FieldReader(std::span<const std::byte> bytes) : rest_(bytes) {}
+
+  int64_t integer() {
+    int64_t value = 0;
+    std::memcpy(&value, take(sizeof(value)), sizeof(value));
+    return value;
+  }
+  std::string text() {
+    const size_t size = integer();
+    return {take(size), size};
+  }
+  Ints shape() {
+    Ints sizes;
+    for (int64_t rank = integer(); rank > 0; --rank) sizes.push_back(integer());
+    return sizes;
+  }
+
+ private:
+  const char* take(size_t size) {
+    if (size > rest_.size()) fail("the engine file is damaged: its options end too soon");
+    return reinterpret_cast<const char*>(std::exchange(rest_, rest_.subspan(size)).data());
+  }
+
+  std::span<const std::byte> rest_;
+};
+
+std::string encode_options(const Settings& settings) {
+  FieldWriter writer;
+  writer.text(settings.precision.value_or("fp32"));
+  writer.integer(settings.shapes.size());
+  for (const auto& [name, hint] : settings.shapes) {
+    writer.text(name);
+    writer.integer(hint.fixed);
+    for (const Ints* shape : {&hint.min, &hint.opt, &hint.max}) writer.shape(*shape);
+  }
+  return writer.bytes();
+}
+
+void decode_options(std::span<const std::byte> bytes, Settings& settings) {
+  FieldReader reader(bytes);
+  settings.precision = settings.precision.value_or(reader.text());
+  for (int64_t count = reader.integer(); count > 0; --count) {
+    const std::string name = reader.text();
+    ShapeHint hint;
+    hint.fixed = reader.integer() != 0;
+    for (Ints* shape : {&hint.min, &hint.opt, &hint.max}) *shape = reader.shape();
+    settings.shapes.emplace(name, std::move(hint));
+  }
+}
+
+std::span<const std::byte> find(const std::vector<Section>& sections, std::string_view tag) {
+  const auto found = std::find_if(sections.begin(), sections.end(), [&](const Section& s) { return s.tag == tag; });
+  if (found == sections.end()) fail("the engine file is damaged: it has no section '{}'", tag);
+  return found->bytes;
+}
+
+}  // namespace
+
+void write_engine(const onnx::Model& model, const Settings& settings, const ByteSink& sink) {
+  const std::string options = encode_options(settings);
+  const std::string graph = model.graph();
+  const std::array sections = {
+      Section{kOptions, true, std::as_bytes(std::span(options))},
+      Section{kGraph, true, std::as_bytes(std::span(graph))},
+      Section{kWeights, true, model.weights(), &model.weight_storage()},
+  };
+  write_sections(sections, sink);
+}
+
+std::shared_ptr<const onnx::Model> read_engine(const std::string& label, const SharedBytes& file, Settings& settings) {
+  std::span<const std::byte> graph;
+  std::span<const std::byte> weights;
+  try {
+    const std::vector<Section> sections = read_sections(file);
+    for (const Section& section : sections) {
+      if (section.required && section.tag != kOptions && section.tag != kGraph && section.tag != kWeights) {
+        fail("the engine file needs section '{}', which this release does not know; upgrade Ranvier", section.tag);
+      }
+    }
+    decode_options(find(sections, kOptions), settings);
+    graph = find(sections, kGraph);
+    weights = find(sections, kWeights);
+  } catch (const Error& error) {
+    fail("{}: {}", label, error.what());
+  }
+  return onnx::Model::restore(label, graph, weights, file.owner);
+}
+
+}  // namespace ranvier::detail

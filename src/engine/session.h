@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/core.h"
+#include "engine/values.h"
+#include "runtime/executor.h"
+
+namespace ranvier::detail {
+
+// Turns two threads in one context, which would corrupt it, into an error.
+class Occupation {
+ public:
+  explicit Occupation(std::atomic<bool>& busy);
+  Occupation(const Occupation&) = delete;
+  Occupation& operator=(const Occupation&) = delete;
+  ~Occupation() { busy_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool>& busy_;
+};
+
+// What stands behind Context, whose header says what each call does.
+class Session {
+ public:
+  explicit Session(std::shared_ptr<const Core> core);
+
+  const Core& core() const { return *core_; }
+
+  std::span<const Value> run(Span<Input> inputs);
+  size_t prepare(const std::map<std::string, Ints>& shapes, bool strict);
+  // Of the last run, if it succeeded and nothing has been prepared since.
+  std::span<const Value> outputs() const { return outputs_; }
+
+  void set_output(std::string_view name, void* buffer, size_t capacity);
+  void set_timeout(std::optional<double> seconds);
+  void cancel() { allowance_.cancelled = true; }
+
+  void set_profiling(bool on) { allowance_.profile = on; }
+  std::vector<runtime::StepProfile> profile() const;
+  size_t memory_used() const { return allowance_.memory_used; }
+
+ private:
+  struct Variant {
+    std::vector<size_t> ports;  // of its parameters
+    std::vector<Datum> arguments;
+    std::unique_ptr<runtime::Executor> executor;
+  };
+
+  // Fills `fed_` and `overrides_`.
+  void match(Span<Input> inputs);
+  // The one for `overrides_`.
+  Variant& variant();
+  void publish(std::span<const Datum> results);
+
+  std::shared_ptr<const Core> core_;
+  runtime::Allowance allowance_;
+  std::map<Overrides, Variant> variants_;
+  std::optional<std::chrono::steady_clock::duration> timeout_;
+  std::atomic<bool> busy_ = false;
+
+  std::vector<const Value*> fed_;  // for each input port
+  Overrides overrides_;
+  std::vector<std::span<std::byte>> buffers_;  // the caller's, for each output port
+  ResultViews views_;
+  std::vector<Value> outputs_;
+};
+
+// Lends sessions to callers that have none. There are as many as have ever been in use at once.
+class SessionPool {
+ public:
+  explicit SessionPool(std::shared_ptr<const Core> core) : core_(std::move(core)) {}
+
+  // Nobody else gets the session while a copy of this pointer lives. It may outlive the pool.
+  std::shared_ptr<Session> borrow() const;
+
+ private:
+  std::shared_ptr<const Core> core_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<Session>> sessions_;
+};
+
+}  // namespace ranvier::detail

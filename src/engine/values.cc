@@ -1,0 +1,135 @@
+#include "engine/values.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace ranvier {
+
+Value::Value(DType dtype, const void* data, Span<int64_t> shape)
+    : kind_(Kind::Tensor), dtype_(dtype), rank_(shape.size()), data_(data) {
+  static_assert(sizeof(shape_) == kMaxRank * sizeof(int64_t));
+  if (shape.size() > kMaxRank) fail("a tensor has rank {}, and at most {} is supported", shape.size(), kMaxRank);
+  std::copy(shape.begin(), shape.end(), shape_);
+  size_ = element_count({shape.data(), shape.size()});
+}
+
+Value Value::sequence(Span<Value> items) {
+  Value value;
+  value.kind_ = Kind::Sequence;
+  value.data_ = items.data();
+  value.size_ = items.size();
+  return value;
+}
+
+size_t Value::bytes() const {
+  if (kind_ != Kind::Tensor) return 0;
+  return size_ * (dtype_ == DType::String ? sizeof(std::string_view) : size_of(dtype_));
+}
+
+void Value::expect(DType dtype) const {
+  if (kind_ != Kind::Tensor) fail("this value has no elements, as it is not a tensor");
+  if (dtype != dtype_) fail("this tensor has element type {}, and was read as {}", name_of(dtype_), name_of(dtype));
+}
+
+namespace detail {
+namespace {
+
+std::string_view describe(Value::Kind kind) {
+  return kind == Value::Kind::Tensor ? "a tensor" : kind == Value::Kind::Sequence ? "a sequence" : "empty (None)";
+}
+
+size_t alignment_of(DType dtype) {
+  const bool is_pair = dtype == DType::Complex64 || dtype == DType::Complex128;
+  return std::max<size_t>(1, size_of(dtype) / (is_pair ? 2 : 1));
+}
+
+void expect_kind(const PortInfo& port, const Value& value, Value::Kind kind, std::string_view subject = "input") {
+  if (value.kind() != kind) {
+    fail("{} '{}' is {}, but the model expects {}", subject, port.name, describe(value.kind()), describe(port));
+  }
+}
+
+void bind_tensor(const PortInfo& port, const Value& value, StringPool& strings, Tensor& tensor) {
+  if (value.dtype() != port.dtype && port.dtype != DType::Undefined) {
+    fail("input '{}' has element type {}, but the model expects {}", port.name, name_of(value.dtype()),
+         name_of(port.dtype));
+  }
+  const IntSpan shape(value.shape().data(), value.shape().size());
+  port.check_shape(shape);
+  if (byte_count(value.dtype(), shape) > 0) {
+    if (value.data() == nullptr) fail("input '{}' has shape {}, but its data is null", port.name, to_string(shape));
+    if ((reinterpret_cast<uintptr_t>(value.data()) & (alignment_of(value.dtype()) - 1)) != 0) {
+      fail("input '{}' is not aligned to the {} bytes that {} needs", port.name, alignment_of(value.dtype()),
+           name_of(value.dtype()));
+    }
+  }
+
+  if (value.dtype() == DType::String) {
+    tensor = Tensor::allocate(DType::String, shape);
+    const Span<std::string_view> texts = value.elements<std::string_view>();
+    std::transform(texts.begin(), texts.end(), tensor.as<StringElement>(),
+                   [&](std::string_view text) { return strings.intern(text); });
+  } else {
+    tensor = {value.dtype(), shape, static_cast<std::byte*>(const_cast<void*>(value.data()))};
+  }
+}
+
+Datum bind_sequence(const PortInfo& port, const Value& value, StringPool& strings) {
+  expect_kind(port, value, Value::Kind::Sequence);
+  std::vector<Datum> items;
+  for (const Value& item : value.items()) {
+    expect_kind(port, item, Value::Kind::Tensor, "an item of input");
+    bind_tensor(port, item, strings, items.emplace_back().tensor());
+  }
+  return Datum::list(std::move(items));
+}
+
+}  // namespace
+
+void bind_input(const PortInfo& port, const Value& value, StringPool& strings, Datum& datum) {
+  if (port.is_optional && value.kind() == Value::Kind::None) {
+    datum = Datum::list({});
+    return;
+  }
+  if (port.is_sequence) {
+    datum = bind_sequence(port, value, strings);
+  } else {
+    expect_kind(port, value, Value::Kind::Tensor);
+    if (datum.is_list()) datum = {};
+    bind_tensor(port, value, strings, datum.tensor());
+  }
+  if (port.is_optional) datum = Datum::list({datum});
+}
+
+Value ResultViews::view(const PortInfo& port, const Datum& datum) {
+  if (!port.is_optional || !datum.is_list()) return view(datum);
+  if (datum.items().empty()) return {};
+  // A model may declare an optional sequence, and compute a plain one.
+  return view(port.is_sequence && !datum.items()[0].is_list() ? datum : datum.items()[0]);
+}
+
+Value ResultViews::view(const Datum& datum) {
+  if (datum.is_list()) {
+    std::vector<Value> items;
+    for (const Datum& item : datum.items()) items.push_back(view(item));
+    return Value::sequence(sequences_.emplace_back(std::move(items)));
+  }
+  const Tensor& tensor = datum.tensor();
+  if (tensor.dtype != DType::String) return {tensor.dtype, tensor.data, tensor.shape};
+  // The text is copied, since the next run empties the pool before it reads its inputs, which these may be.
+  std::vector<std::string>& texts = texts_.emplace_back();
+  for (const StringElement element : std::span(tensor.as<StringElement>(), tensor.count())) {
+    texts.emplace_back(text_of(element));
+  }
+  return {strings_.emplace_back(texts.begin(), texts.end()).data(), tensor.shape};
+}
+
+void ResultViews::clear() {
+  sequences_.clear();
+  texts_.clear();
+  strings_.clear();
+}
+
+}  // namespace detail
+}  // namespace ranvier

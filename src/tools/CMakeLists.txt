@@ -1,0 +1,2 @@
+ranvier_layer(tools ranvier_engine)
+target_link_libraries(ranvier_tools PRIVATE nlohmann_json::nlohmann_json)

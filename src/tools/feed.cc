@@ -1,0 +1,61 @@
+#include "tools/feed.h"
+
+#include <random>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "onnx/import.h"
+#include "tools/npy.h"
+
+namespace ranvier::tools {
+namespace {
+
+Tensor read_tensor_file(const std::filesystem::path& path, DType expected, StringPool& strings) {
+  const SharedBytes file = snapshot(path);
+  try {
+    if (starts_as_npy(file.bytes) || path.extension() == ".npy") return read_npy(file.bytes, expected, strings);
+    if (path.extension() == ".pb") return onnx::read_tensor(file.bytes, strings).kept();
+    fail("expected a .npy file, or a .pb file that holds a TensorProto");
+  } catch (const Error& error) {
+    fail("cannot read '{}': {}", path.string(), error.what());
+  }
+}
+
+Tensor generated(DType dtype, const Ints& shape) {
+  Tensor tensor = Tensor::zeros(dtype, shape);
+  std::mt19937 random;
+  std::uniform_real_distribution<double> real(-1, 1);
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (dtype == DType::Float32) tensor.as<float>()[i] = real(random);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+void Feed::read(const detail::PortInfo& port, const std::filesystem::path& path) {
+  if (has(port.name) && !port.is_sequence) fail("input '{}' is given twice", port.name);
+  StringPool strings;
+  add(port, read_tensor_file(path, port.dtype, strings));
+}
+
+void Feed::generate(const detail::PortInfo& port, const Ints& shape) {
+  port.check_shape(shape);
+  add(port, generated(port.dtype, shape));
+}
+
+void Feed::add(const detail::PortInfo& port, const Tensor& tensor) {
+  Entry& entry = entries_[port.name];
+  entry.is_sequence = port.is_sequence;
+  entry.values.push_back(entry.arrays.emplace_back(tensor).value());
+}
+
+std::vector<Input> Feed::inputs() const {
+  std::vector<Input> inputs;
+  for (const auto& [name, entry] : entries_) {
+    inputs.push_back({name, entry.is_sequence ? Value::sequence(entry.values) : entry.values.front()});
+  }
+  return inputs;
+}
+
+}  // namespace ranvier::tools
