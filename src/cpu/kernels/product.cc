@@ -1,0 +1,222 @@
+#include "cpu/kernels/product.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace ranvier::cpu {
+namespace {
+
+int64_t knob(const char* name, int64_t value) { return getenv(name) ? atol(getenv(name)) : value; }
+const int64_t kKc = knob("KC", 8);
+const int64_t kMc = knob("MC", 2);
+const int64_t kPf = knob("PF", 1);
+
+constexpr int64_t kFloat = sizeof(float);
+constexpr int64_t kLine = 64;
+// The tables of a block's row offsets are on the stack.
+constexpr int64_t kMostBlockRows = 264;
+constexpr int64_t kWholeRow[] = {0};
+
+// A part of the depth: some whole segments, or a piece of one.
+struct Stretch {
+  int64_t segment = 0;
+  int64_t count = 0;
+  int64_t start = 0;
+  int64_t length = 0;
+};
+
+// Cuts the depth into stretches of nearly equal size.
+class Stretches {
+ public:
+  Stretches(int64_t segments, int64_t length, int64_t most) : segments_(segments), length_(length) {
+    if (length > most) {
+      piece_ = round_up(divide_up(length, divide_up(length, most)), kLine / kFloat);
+    } else {
+      group_ = segments * length <= most ? segments : divide_up(segments, divide_up(segments, most / length));
+    }
+  }
+
+  Stretch first() const { return at(0, 0); }
+  // Its count is 0 after the last.
+  Stretch after(const Stretch& last) const {
+    return last.start + last.length < length_ ? at(last.segment, last.start + last.length)
+                                              : at(last.segment + last.count, 0);
+  }
+  int64_t depth_before(const Stretch& stretch) const { return stretch.segment * length_ + stretch.start; }
+
+ private:
+  Stretch at(int64_t segment, int64_t start) const {
+    return {segment, std::min(group_, segments_ - segment), start, std::min(piece_, length_ - start)};
+  }
+
+  int64_t segments_;
+  int64_t length_;
+  int64_t group_ = 1;
+  int64_t piece_ = length_;
+};
+
+// Covers `rows` with tiles whose heights differ by one at most.
+void sweep_rows(const Tiles& tiles, int vectors, Sweep& sweep, int32_t rows) {
+  const Tiles::Kernel* kernels = tiles.kernels[vectors];
+  if (rows <= tiles.most_rows[vectors]) return kernels[rows](sweep, 0, 1);
+  const int32_t count = (rows + tiles.most_rows[vectors] - 1) / tiles.most_rows[vectors];
+  const int32_t height = rows / count;
+  const int32_t taller = rows % count;
+  if (taller > 0) kernels[height + 1](sweep, 0, taller);
+  kernels[height](sweep, taller * (height + 1), count - taller);
+}
+
+void aim_at_panel(Sweep& sweep, const Panels& panels, const Product::Operands& operands, int64_t panel) {
+  const int64_t column = operands.first_column + panel * panels.width;
+  sweep.c = operands.c + column;
+  sweep.columns = panels.columns_of(panel);
+  sweep.bias = sweep.resumes ? nullptr : operands.finish->bias_at(column);
+  sweep.addend = sweep.finish && operands.addend ? operands.addend + column : nullptr;
+}
+
+// One tile's height of rows reads each weight once, so blocks gain nothing.
+void multiply_few_rows(const Product& product, const Product::Operands& operands, Interval rows, Interval range) {
+  const Panels& panels = product.panels;
+  int64_t offsets[3][Tiles::kMostRows];
+  product.rows.list(rows.begin, rows.size(), offsets);
+  const bool whole = product.segments.empty();
+  Sweep sweep;
+  sweep.a = operands.a;
+  sweep.a_rows = offsets[0];
+  sweep.c_rows = offsets[1];
+  sweep.addend_rows = offsets[2];
+  sweep.segments = whole ? kWholeRow : product.segments.data();
+  sweep.segment_count = whole ? 1 : std::ssize(product.segments);
+  sweep.length = whole ? panels.depth : panels.depth / sweep.segment_count;
+  sweep.resumes = false;
+  sweep.finish = operands.finish;
+  sweep.ahead_step = 0;
+  for (int64_t i = 0; i < range.size(); ++i) {
+    const int64_t panel = operands.backward ? range.end - 1 - i : range.begin + i;
+    aim_at_panel(sweep, panels, operands, panel);
+    sweep.b = operands.b + panels.offset_of(panel);
+    sweep.ahead = reinterpret_cast<const char*>(sweep.b);
+    panels.tiles->kernels[panels.vectors_of(panel)][rows.size()](sweep, 0, 1);
+  }
+}
+
+// A stretch of a block of A stays in the second-level cache while the panels pass over it. Each stretch of a panel is
+// fetched from memory during the one before.
+void multiply_blocks(const Product& product, const Product::Operands& operands, Interval rows, Interval range) {
+  const Panels& panels = product.panels;
+  const Tiles& tiles = *panels.tiles;
+  const std::span<const int64_t> segments = product.segments.empty() ? kWholeRow : product.segments;
+  const int64_t most_depth = cache_bytes() / kKc / (tiles.most_vectors * tiles.lanes * kFloat);
+  const Stretches stretches(std::ssize(segments), panels.depth / std::ssize(segments), most_depth);
+  const int64_t block_depth = std::max<int64_t>(1, stretches.first().count * stretches.first().length);
+  const int64_t most_rows = std::min(kMostBlockRows, cache_bytes() / kMc / (block_depth * kFloat));
+  const int64_t blocks = divide_up(rows.size(), most_rows);
+
+  int64_t offsets[3][kMostBlockRows];
+  Sweep sweep;
+  sweep.a_rows = offsets[0];
+  sweep.c_rows = offsets[1];
+  sweep.addend_rows = offsets[2];
+  const auto weights_at = [&](int64_t panel, const Stretch& stretch) {
+    return operands.b + panels.offset_of(panel) + stretches.depth_before(stretch) * panels.width_of(panel);
+  };
+  for (int64_t block = 0; block < blocks; ++block) {
+    const Interval block_rows = rows.part(block, blocks);
+    product.rows.list(block_rows.begin, block_rows.size(), offsets);
+    const int64_t tile_count = divide_up(block_rows.size(), tiles.most_rows[panels.vectors]);
+    sweep.ahead_step = kPf * std::min(kLine, divide_up(panels.width * kFloat, tile_count));
+    for (Stretch stretch = stretches.first(), next; stretch.count > 0; stretch = next) {
+      next = stretches.after(stretch);
+      sweep.a = operands.a + stretch.start;
+      sweep.segments = &segments[stretch.segment];
+      sweep.segment_count = stretch.count;
+      sweep.length = stretch.length;
+      sweep.resumes = stretch.segment > 0 || stretch.start > 0;
+      sweep.finish = next.count == 0 ? operands.finish : nullptr;
+      for (int64_t panel = range.begin; panel < range.end; ++panel) {
+        aim_at_panel(sweep, panels, operands, panel);
+        sweep.b = weights_at(panel, stretch);
+        // After the last comes this range again, or else the next task's.
+        const int64_t restart = block + 1 < blocks || range.end == panels.count ? range.begin : range.end;
+        const float* ahead = panel + 1 < range.end ? weights_at(panel + 1, stretch)
+                             : next.count > 0      ? weights_at(range.begin, next)
+                                                   : weights_at(restart, {});
+        sweep.ahead = reinterpret_cast<const char*>(ahead);
+        sweep_rows(tiles, panels.vectors_of(panel), sweep, block_rows.size());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int64_t cache_bytes() {
+  // Where the system does not say, or counts a cache that several cores share, these bound the guess.
+  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+  return bytes;
+}
+
+void Product::multiply(const Operands& operands, Interval row_range, Interval panel_range) const {
+  if (row_range.size() > panels.tiles->most_rows[panels.vectors]) {
+    multiply_blocks(*this, operands, row_range, panel_range);
+  } else if (row_range.size() > 0) {
+    multiply_few_rows(*this, operands, row_range, panel_range);
+  }
+}
+
+int64_t product_cycles(int64_t rows, const Panels& panels) {
+  // Two vectors a cycle. Reading the weights costs about as much as two more rows, and a store as eight more steps.
+  return (rows + 2) * (panels.depth + 8) * (panels.padded_columns() / panels.tiles->lanes) / 2;
+}
+
+ProductSplit::ProductSplit(const ThreadPool& pool, int64_t products, int64_t rows, const Panels& panels)
+    : whole_{{0, products}, {0, rows}, {0, panels.count}} {
+  const int64_t tasks = pool.tasks_for(products * product_cycles(rows, panels));
+  if (tasks == 1) return;
+  const int64_t threads = std::min<int64_t>(tasks, pool.size());
+  // Whole products share nothing. With four for each thread, one more on some thread costs little.
+  if (products % threads == 0 || products >= 4 * threads) {
+    product_parts_ = std::min(products, tasks);
+    return;
+  }
+  product_parts_ = products;
+
+  // The grid whose largest share takes least time. A float from beyond the core's own caches takes half a cycle.
+  int64_t least = INT64_MAX;
+  for (int64_t across = 1; across <= std::min(threads, panels.count); ++across) {
+    const int64_t down = std::min(rows, threads / across);
+    const int64_t height = divide_up(rows, down);
+    const int64_t width = divide_up(panels.count, across) * panels.width;
+    const int64_t cost = height * width / panels.tiles->lanes + height + width;
+    if (cost < least) {
+      least = cost;
+      row_parts_ = down;
+      panel_parts_ = across;
+    }
+  }
+
+  // Spare tasks cut the shares further only where what they have in common stays in the cache.
+  const int64_t spare = std::max<int64_t>(1, tasks / this->tasks());
+  const int64_t height = divide_up(rows, row_parts_);
+  const int64_t share_panels = divide_up(panels.count, panel_parts_);
+  const int64_t resident_floats = cache_bytes() / 2 / kFloat;
+  if (height <= share_panels * panels.width) {
+    if (row_parts_ == 1 && height * panels.depth <= resident_floats) {
+      panel_parts_ *= std::clamp<int64_t>(panels.count / panel_parts_, 1, spare);
+    }
+  } else if (panel_parts_ == 1 && panels.size() <= resident_floats) {
+    row_parts_ *= std::clamp<int64_t>(height / (8 * Tiles::kMostRows), 1, spare);
+  }
+}
+
+ProductSplit::Share ProductSplit::share(int64_t task) const {
+  if (tasks() == 1) return whole_;
+  const auto panel_part = static_cast<uint32_t>(task) % static_cast<uint32_t>(panel_parts_);
+  const auto rest = static_cast<uint32_t>(task) / static_cast<uint32_t>(panel_parts_);
+  return {whole_.products.part(rest / static_cast<uint32_t>(row_parts_), product_parts_),
+          whole_.rows.part(rest % static_cast<uint32_t>(row_parts_), row_parts_),
+          whole_.panels.part(panel_part, panel_parts_)};
+}
+
+}  // namespace ranvier::cpu
