@@ -1,0 +1,68 @@
+#include "onnx/import.h"
+
+#include "onnx/scope.h"
+#include "onnx/survey.h"
+
+namespace ranvier::onnx {
+namespace {
+
+// Each size that is not fixed is a symbol of its own: real files give one name to sizes that differ.
+Shape shape_of(const Port& port, const std::vector<Port::Axis>& axes, SymbolTable& symbols) {
+  if (axes.size() > kMaxRank) fail("its rank is {}, but at most {} is supported", axes.size(), kMaxRank);
+  Shape shape;
+  for (const Port::Axis& axis : axes) {
+    if (axis.size) {
+      shape.emplace_back(*axis.size);
+    } else if (port.is_sequence) {
+      shape.push_back(Dim::unknown());
+    } else {
+      shape.push_back(symbols.symbol(axis.name.empty() ? fmt::format("{}_{}", port.name, shape.size()) : axis.name));
+    }
+  }
+  return shape;
+}
+
+ir::Value* parameter_for(const Port& port, const ImportOptions& options, Scope& scope) {
+  if (port.dtype == DType::Undefined) fail("it must be declared as a tensor, or as a sequence or optional of tensors");
+  if (port.is_optional) return scope.boxed_list_parameter(port.dtype, port.name);
+  Builder& builder = scope.builder();
+  std::optional<Shape> shape;
+  if (const auto fixed = options.fixed_shapes.find(port.name); fixed != options.fixed_shapes.end()) {
+    shape = to_dims(fixed->second);
+  } else if (port.shape) {
+    shape = shape_of(port, *port.shape, *builder.module().symbols);
+  }
+  if (port.is_sequence) return builder.parameter(ir::Type::list(port.dtype, shape), port.name);
+  return builder.parameter(shape ? ir::Type::tensor(port.dtype, *shape) : ir::Type::boxed(port.dtype), port.name);
+}
+
+}  // namespace
+
+ir::Module import_model(const std::shared_ptr<const Model>& model, const ImportOptions& options) {
+  const source::Model& source = model->parts().source;
+  Faults faults;
+  survey(source, faults);
+
+  ir::Module module;
+  Builder builder(module);
+  Scope scope(builder, {model, &source.operator_sets});
+  for (const Port& port : source.graph.inputs) {
+    if (port.has_default && !options.overridden.contains(port.name)) continue;
+    try {
+      scope.define(port.name, parameter_for(port, options, scope));
+    } catch (const Error& error) {
+      faults.add(fmt::format("input '{}'", port.name), error);
+    }
+  }
+  faults.report(model->label());
+
+  try {
+    builder.finish(scope.lower(source.graph));
+  } catch (const Error& error) {
+    faults.add("its graph", error);
+  }
+  faults.report(model->label());
+  return module;
+}
+
+}  // namespace ranvier::onnx

@@ -1,0 +1,28 @@
+// Each file in this folder lowers one family of operators, and ends with its part of the table.
+#pragma once
+
+#include <span>
+
+#include "onnx/node.h"
+
+namespace ranvier::onnx {
+
+struct Operator {
+  std::string_view name;
+  int64_t since;  // the oldest operator set that `lower` serves; it asks for Node::version where later ones differ
+  Terms (*lower)(const Node& node);
+  std::string_view domain = {};
+};
+
+// clang-format off
+#define RANVIER_FAMILIES(X)                                                                           \
+  X(activation) X(arithmetic) X(constant) X(control) X(convolution) X(indexing) X(normalization)      \
+  X(pooling) X(product) X(quantization) X(recurrent) X(reduction) X(resampling) X(selection) X(sequence) \
+  X(shape) X(slicing)
+// clang-format on
+
+#define RANVIER_DECLARE(family) std::span<const Operator> family##_operators();
+RANVIER_FAMILIES(RANVIER_DECLARE)
+#undef RANVIER_DECLARE
+
+}  // namespace ranvier::onnx
