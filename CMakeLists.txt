@@ -39,5 +39,6 @@ endif()
 
 if(RANVIER_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

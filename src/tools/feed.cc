@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/numeric.h"
 #include "onnx/import.h"
 #include "tools/npy.h"
 
@@ -26,7 +27,11 @@ Tensor generated(DType dtype, const Ints& shape) {
   std::mt19937 random;
   std::uniform_real_distribution<double> real(-1, 1);
   for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
-    if (dtype == DType::Float32) tensor.as<float>()[i] = real(random);
+    if (is_float(dtype)) {
+      set_element(tensor, i, real(random));
+    } else if (is_integer(dtype) || dtype == DType::Bool) {
+      set_integer_element(tensor, i, dtype == DType::UInt8 ? random() % 256 : 1);
+    }
   }
   return tensor;
 }

@@ -1,0 +1,78 @@
+# make demo     install what is missing, build, and run a looped LSTM
+# make build    the library, the command, the Python package and the tests, in build/
+# make test     the C++ tests and the Python tests
+# make lint     clang-format, clang-tidy, ruff and mypy; FILES="a.cc b.py" checks only those
+# make format   mend what the formatters can; it takes FILES too
+# make bench    race ONNX Runtime and OpenVINO; ARGS="loops --threads 1" goes to bench/race.py
+
+PYTHON ?= python3
+BUILD ?= build
+VENV ?= .venv
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES = g++ cmake ninja-build git ca-certificates python3-dev python3-venv libcli11-dev libfmt-dev \
+  libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libxxhash-dev nlohmann-json3-dev protobuf-compiler
+LINT_PACKAGES = clang-format clang-tidy
+
+TOOLS = $(abspath $(VENV))/bin
+WITH_RANVIER = PYTHONPATH=$(abspath $(BUILD))/python $(TOOLS)/python
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+
+FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.py' '*.pyi'))
+CPP_FILES = $(filter %.h %.cc,$(FILES))
+PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
+
+.PHONY: demo build test lint lint-quick lint-tidy format bench clean packages lint-packages configure front-ends
+.NOTPARALLEL:
+
+demo: front-ends
+	$(WITH_RANVIER) examples/looped_lstm.py $(BUILD)/lstm.onnx
+	$(BUILD)/bin/ranvier bench $(BUILD)/lstm.onnx --shape x=1x60x8 --duration 1 --profile
+
+build: configure
+	$(COMPILE)
+
+front-ends: configure
+	$(COMPILE) --target ranvier_python ranvier_command
+
+test: build
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	$(WITH_RANVIER) -m pytest -q
+
+lint: lint-quick lint-tidy
+
+lint-quick: lint-packages $(VENV)/installed
+	$(if $(CPP_FILES),@clang-format --dry-run --Werror $(CPP_FILES))
+	$(if $(PYTHON_FILES),@$(TOOLS)/ruff format --check $(PYTHON_FILES))
+	$(if $(PYTHON_FILES),@$(TOOLS)/ruff check $(PYTHON_FILES))
+	$(if $(PYTHON_FILES),$(TOOLS)/mypy)
+
+lint-tidy: lint-packages configure
+	$(COMPILE) --target ranvier_onnx_proto
+	$(if $(filter %.cc,$(FILES)),@$(TOOLS)/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter %.cc,$(FILES)))
+
+format: lint-packages $(VENV)/installed
+	$(if $(CPP_FILES),@clang-format -i $(CPP_FILES))
+	$(if $(PYTHON_FILES),@$(TOOLS)/ruff check --quiet --fix-only $(PYTHON_FILES))
+	$(if $(PYTHON_FILES),@$(TOOLS)/ruff format $(PYTHON_FILES))
+
+bench: front-ends
+	$(TOOLS)/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
+	$(WITH_RANVIER) bench/race.py $(ARGS)
+
+clean:
+	rm -rf $(BUILD)
+
+configure: packages $(VENV)/installed
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DRANVIER_TESTS=ON -DRANVIER_PYTHON=ON -DPython_EXECUTABLE=$(TOOLS)/python
+
+packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+lint-packages:
+	@scripts/install-packages $(LINT_PACKAGES)
+
+$(VENV)/installed: requirements-dev.txt | packages
+	$(PYTHON) -m venv $(VENV)
+	$(TOOLS)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
