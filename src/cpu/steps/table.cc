@@ -1,4 +1,5 @@
 #include "cpu/steps/dense.h"
+#include "cpu/steps/indexing.h"
 #include "cpu/steps/step.h"
 
 namespace ranvier::cpu {
@@ -11,7 +12,10 @@ const StepKind* step_for(ir::OpKind kind) {
     case ir::OpKind::Pool: return &kPoolStep;
     case ir::OpKind::Softmax: return &kSoftmaxStep;
     case ir::OpKind::Normalize: return &kNormalizeStep;
-    default: return nullptr;
+    case ir::OpKind::Gather: return &kGatherStep;
+    case ir::OpKind::Reduce: return &kReduceStep;
+    case ir::OpKind::ArgReduce: return &kArgReduceStep;
+    default: return direct_step_for(kind);
   }
 }
 
