@@ -1,0 +1,1 @@
+ranvier_layer(builder ranvier_reference)

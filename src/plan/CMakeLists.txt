@@ -1,0 +1,1 @@
+ranvier_layer(plan ranvier_ir)

@@ -1,0 +1,1 @@
+ranvier_layer(runtime ranvier_plan ranvier_reference)

@@ -1,0 +1,90 @@
+#include "runtime/frame.h"
+
+#include <algorithm>
+
+namespace ranvier::runtime {
+
+Frame::Frame(const Program::Compiled& compiled, Allowance& limits)
+    : program(compiled),
+      allowance(limits),
+      blocks(compiled.plan.blocks.size()),
+      boxes(compiled.plan.box_count),
+      sizes_(compiled.sizes.initial_table()),
+      watchers_(sizes_.size()) {
+  for (size_t i = 0; i < blocks.size(); ++i) blocks[i].data = compiled.constants[i].get();
+}
+
+Frame::~Frame() {
+  for (Memory& block : blocks) release(block);
+  for (const auto& memory : extra_) release(*memory);
+  release(scratch);
+}
+
+Extents Frame::extents(const Dims& dims) const {
+  Extents values;
+  for (const Dim dim : dims) values.push_back(size(dim));
+  return values;
+}
+
+void Frame::set_checked(Dim symbol, int64_t value) {
+  const Range range = symbol.range();
+  if (!range.contains(value))
+    fail("the size {} is out of range: it must be from {} to {}", value, range.low, range.high);
+  set(slot(symbol), value);
+}
+
+void Frame::permit(std::string_view what) const {
+  if (allowance.strict) {
+    fail(
+        "the run would {}, which a context that was prepared with strict refuses; prepare it for these shapes, and "
+        "where data decides a size, run it on the largest case before that",
+        what);
+  }
+}
+
+Memory Frame::allocate(size_t bytes) {
+  permit("allocate memory");
+  if (allowance.memory_limit && allowance.memory_used + bytes > *allowance.memory_limit) {
+    fail("the run needs {} bytes or more, and the memory limit is {}", allowance.memory_used + bytes,
+         *allowance.memory_limit);
+  }
+  DeviceMemory owner = program.device->allocate(bytes);
+  allowance.memory_used += bytes;
+  std::byte* data = owner.get();
+  return {data, bytes, std::move(owner)};
+}
+
+void Frame::release(Memory& memory) {
+  allowance.memory_used -= memory.capacity;
+  memory = {};
+}
+
+void Frame::grow(Memory& memory, size_t bytes) {
+  permit("allocate memory");
+  // Something that has grown once tends to grow again. Under a limit, though, no byte is taken on speculation.
+  if (!allowance.memory_limit) bytes = std::max(bytes, memory.capacity + memory.capacity / 2);
+  release(memory);
+  memory = allocate(bytes);
+}
+
+void Frame::start_clock() {
+  last_attended_ = last_polled_ = Clock::now();
+  countdown_ = interval_ = 1;
+}
+
+void Frame::attend() {
+  using namespace std::chrono_literals;
+  // Reading the clock costs as much as a small step, so it is read less often while steps are quick.
+  constexpr int kLongestInterval = 64;
+  const Clock::time_point now = Clock::now();
+  countdown_ = interval_ = now - last_attended_ > 200us ? 1 : std::min(4 * interval_, kLongestInterval);
+  last_attended_ = now;
+  if (allowance.cancelled.load(std::memory_order_relaxed)) throw Stopped("the run was cancelled");
+  if (allowance.deadline && now > *allowance.deadline) throw Stopped("the run did not end within its timeout");
+  if (allowance.poll && now - last_polled_ > 50ms) {
+    last_polled_ = now;
+    allowance.poll();
+  }
+}
+
+}  // namespace ranvier::runtime
