@@ -10,8 +10,6 @@ namespace {
 
 using namespace ir;
 
-// Keeps a formula's working set in the first-level cache, and a generated kernel's arguments few.
-constexpr size_t kFormulaNodes = 32;
 // Few shapes are in play at one time; the bound keeps the search for a group short whatever the graph.
 constexpr size_t kOpenFormulas = 8;
 
@@ -138,7 +136,7 @@ class Scheduler {
     auto formula = std::ranges::find_if(open_, [&](const auto& nodes) { return nodes[0]->output()->shape() == shape; });
     if (formula == open_.end()) formula = open_.emplace(formula);
     formula->push_back(&node);
-    if (formula->size() == kFormulaNodes) close(formula - open_.begin());
+    if (formula->size() == Formula::kMostInstructions) close(formula - open_.begin());
     if (open_.size() > kOpenFormulas) close(0);
   }
 

@@ -20,6 +20,10 @@ struct Epilogue {
 // A group of scalar functions over one shape. Registers are numbered: the step's inputs, which broadcast to that
 // shape, then the constants, then the result of each instruction. All operands are in Layout::Strided.
 struct Formula {
+  // Keeps the working set in the first-level cache, and a generated kernel's arguments few.
+  static constexpr size_t kMostInstructions = 32;
+  static constexpr size_t kMostRegisters = 4 * kMostInstructions;
+
   struct Instruction {
     ir::Map map;
     std::vector<int> operands;
