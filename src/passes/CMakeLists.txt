@@ -1,0 +1,1 @@
+ranvier_layer(passes ranvier_builder)
