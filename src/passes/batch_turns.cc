@@ -39,7 +39,9 @@ class BatchTurns : public Rewriter {
     return found != batches_.end() && found->second.first == &scope ? found->second.second : nullptr;
   }
 
-  Value* this_turn(Value* batch, const LoopScope& scope) { return b_.squeeze(b_.slice(batch, 0, now(scope.turn()), 1), 0); }
+  Value* this_turn(Value* batch, const LoopScope& scope) {
+    return b_.squeeze(b_.slice(batch, 0, now(scope.turn()), 1), 0);
+  }
 
   Shape batched(const Shape& shape, const LoopScope& scope) const {
     Shape result = now(shape);
@@ -80,7 +82,8 @@ class BatchTurns : public Rewriter {
 
   Value* lift(const Node& node, const LoopScope& scope) {
     Value* first = node.inputs.empty() ? nullptr : batch_of(node.inputs[0], scope);
-    const bool any = std::ranges::any_of(node.inputs, [&](const Value* input) { return batch_of(input, scope) != nullptr; });
+    const bool any =
+        std::ranges::any_of(node.inputs, [&](const Value* input) { return batch_of(input, scope) != nullptr; });
     // What the node needs of its shapes must not be asked of a loop that has no turns.
     if (!any || !infer(node).checks.empty()) return nullptr;
     switch (node.op.kind()) {
@@ -128,7 +131,9 @@ class BatchTurns : public Rewriter {
     Value* ahead = nullptr;
     Value* other_weights = nullptr;
     b_.before_loop([&] {
-      const auto rows_for = [&](size_t part) { return b_.slice(now(weights), 0, part == 0 ? 0 : parts[0]->dim(-1), parts[part]->dim(-1)); };
+      const auto rows_for = [&](size_t part) {
+        return b_.slice(now(weights), 0, part == 0 ? 0 : parts[0]->dim(-1), parts[part]->dim(-1));
+      };
       ahead = b_.matmul(batch, rows_for(side));
       other_weights = rows_for(1 - side);
     });

@@ -33,7 +33,8 @@ class CountTurns : public Rewriter {
     Dim same_test = 1;
     for (const Bound& bound : bounds) same_test = both(same_test, less(0, bound.room + bound.step));
     Dim count = now(scope.limit());
-    for (const Bound& bound : bounds) count = min(count, max(ceil_div(bound.room, bound.step) + 1, entered == same_test ? 0 : 1));
+    for (const Bound& bound : bounds)
+      count = min(count, max(ceil_div(bound.room, bound.step) + 1, entered == same_test ? 0 : 1));
     if (entered != same_test) count = select(entered, count, 0);
     if (bounds.empty() && !count.is_constant() && count.range().high > kFarthestBound) return copy(node);
 
@@ -59,7 +60,8 @@ class CountTurns : public Rewriter {
     if (condition == 0) bounds.push_back({0, 1});
     if (condition.is_constant()) return true;
     if (is_kind(condition, Expr::Kind::Product)) {
-      return std::ranges::all_of(condition.expr()->operands, [&](Dim factor) { return collect(scope, factor, bounds); });
+      return std::ranges::all_of(condition.expr()->operands,
+                                 [&](Dim factor) { return collect(scope, factor, bounds); });
     }
     if (!is_kind(condition, Expr::Kind::Positive)) return false;
     const std::optional<Linear> room = linear_in(condition.expr()->operands[0], scope.turn());
@@ -77,7 +79,8 @@ class CountTurns : public Rewriter {
     if (through_float) bound = bound->node->inputs[0];
     if (!is_signed_integer(bound->dtype()) || !scope.is_invariant(bound) || product(bound->shape()) != 1) return false;
 
-    Value* near = b_.map(Fn::Clip, {b_.cast(now(bound), DType::Int64), b_.size(-kFarthestBound), b_.size(kFarthestBound)});
+    Value* near =
+        b_.map(Fn::Clip, {b_.cast(now(bound), DType::Int64), b_.size(-kFarthestBound), b_.size(kFarthestBound)});
     bounds.push_back({b_.read_sizes(near)[0] - now(value->offset), value->slope});
     return true;
   }

@@ -56,7 +56,8 @@ class FoldIntoWeights : public Rewriter {
   }
 
   Value* shift(Value* x, Value* amount) {
-    if (const Node* sum = biased(x)) return b_.map(Fn::Add, {sum->inputs[0], b_.map(Fn::Add, {sum->inputs[1], amount})});
+    if (const Node* sum = biased(x))
+      return b_.map(Fn::Add, {sum->inputs[0], b_.map(Fn::Add, {sum->inputs[1], amount})});
     if (!made_by<Normalize>(x)) return b_.map(Fn::Add, {x, amount});
     Values inputs = affine_inputs(*x->node);
     if (inputs.empty()) return nullptr;
@@ -66,7 +67,8 @@ class FoldIntoWeights : public Rewriter {
 
   Value* scale(Value* x, Value* factor) {
     if (!is_moderate(factor)) return nullptr;
-    if (const Node* sum = biased(x)) return b_.map(Fn::Add, {scale(sum->inputs[0], factor), b_.map(Fn::Mul, {sum->inputs[1], factor})});
+    if (const Node* sum = biased(x))
+      return b_.map(Fn::Add, {scale(sum->inputs[0], factor), b_.map(Fn::Mul, {sum->inputs[1], factor})});
     Values inputs = made_by<Normalize>(x) ? affine_inputs(*x->node) : x->node->inputs;
     if (inputs.empty()) return nullptr;
     if (made_by<Conv>(x)) {

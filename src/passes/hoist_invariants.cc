@@ -61,7 +61,8 @@ class HoistInvariants : public Rewriter {
     const bool harmless = invariant && cannot_fail(node) && !(node.op.is<Slice>() && loop.has_conditional_check) &&
                           infer(node).checks.empty();
     // A body is built more than once where its shapes change, and must come out the same each time.
-    if (!loop.hoisted.contains(&node) && !harmless && !(invariant && entered && !loop.has_conditional_check)) return false;
+    if (!loop.hoisted.contains(&node) && !harmless && !(invariant && entered && !loop.has_conditional_check))
+      return false;
     loop.hoisted.insert(&node);
     loop.set_invariant(node);
     b_.before_loop([&] { copy(node); });

@@ -18,7 +18,8 @@ class KeepLastTurn : public Rewriter {
     const Graph& body = scope.body();
     const size_t carried = body.parameters.size();
     Values initial = initial_values(node);
-    std::vector<size_t> holder(node.outputs.size() - carried, kStacked);  // the carried value with each stack's last row
+    std::vector<size_t> holder(node.outputs.size() - carried,
+                               kStacked);  // the carried value with each stack's last row
     Values added_rows;
     for (size_t i = 0; i < holder.size(); ++i) {
       Value* row = body.results[1 + carried + i];
@@ -31,15 +32,16 @@ class KeepLastTurn : public Rewriter {
       added_rows.push_back(row);
     }
 
-    Values outputs = make_loop(node, now(scope.limit()), now(node.inputs[0]), initial, [&](Dim turn, const Values& state) {
-      Turn next = copy_turn(node, turn, state);
-      for (const Value* row : added_rows) next.carried.push_back(now(row));
-      for (size_t i = 0; i < holder.size(); ++i) {
-        // A stack of empty rows costs nothing, and still counts the turns.
-        if (holder[i] != kStacked) next.stacked[i] = b_.zeros(DType::Bool, {0});
-      }
-      return next;
-    });
+    Values outputs =
+        make_loop(node, now(scope.limit()), now(node.inputs[0]), initial, [&](Dim turn, const Values& state) {
+          Turn next = copy_turn(node, turn, state);
+          for (const Value* row : added_rows) next.carried.push_back(now(row));
+          for (size_t i = 0; i < holder.size(); ++i) {
+            // A stack of empty rows costs nothing, and still counts the turns.
+            if (holder[i] != kStacked) next.stacked[i] = b_.zeros(DType::Bool, {0});
+          }
+          return next;
+        });
     for (size_t i = 0; i < carried; ++i) replace(node.output(i), outputs[i]);
     for (size_t i = 0; i < holder.size(); ++i) {
       Value* stack = outputs[initial.size() + i];
@@ -56,7 +58,9 @@ class KeepLastTurn : public Rewriter {
     // With no rows there is nothing to get wrong, so take it that there are `earlier + 1`.
     const Dim rows = stack->dim(0);
     const Dim earlier = b_.module().symbols->symbol("earlier", {0, kSizeRange.high - 1});
-    const auto with_rows = [&](Dim dim) { return substitute(dim, [&](Dim symbol) { return symbol == rows ? earlier + 1 : symbol; }); };
+    const auto with_rows = [&](Dim dim) {
+      return substitute(dim, [&](Dim symbol) { return symbol == rows ? earlier + 1 : symbol; });
+    };
     return std::ranges::all_of(uses_.of(stack), [&](const Node* user) {
       const Slice* slice = user ? user->op.get_if<Slice>() : nullptr;
       return slice && with_rows(slice->starts[0]) == with_rows(rows - 1) && with_rows(slice->sizes[0]) == 1;

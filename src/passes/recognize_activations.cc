@@ -31,11 +31,13 @@ class RecognizeActivations : public Rewriter {
   }
 
   std::optional<Fn> gated_function(double scale, const Value* x, const Value* gate) const {
-    if (const Node* sigmoid = mapped_by(gate, Fn::Sigmoid); sigmoid && sigmoid->inputs[0] == x && scale == 1) return Fn::Silu;
+    if (const Node* sigmoid = mapped_by(gate, Fn::Sigmoid); sigmoid && sigmoid->inputs[0] == x && scale == 1)
+      return Fn::Silu;
     if (is_hard_gate(scale, x, gate)) return Fn::HardSwish;
     const Value* curve = without_addend(gate, 1);
     if (curve == nullptr || scale != 0.5) return std::nullopt;
-    if (const Node* erf = private_map(curve, Fn::Erf); erf && factors_of(erf->inputs[0], uses_).is(1 / std::numbers::sqrt2, {x})) {
+    if (const Node* erf = private_map(curve, Fn::Erf);
+        erf && factors_of(erf->inputs[0], uses_).is(1 / std::numbers::sqrt2, {x})) {
       return Fn::Gelu;
     }
     const Node* tanh = private_map(curve, Fn::Tanh);
@@ -69,8 +71,9 @@ class RecognizeActivations : public Rewriter {
     const Node* shift = mapped_by(exp->inputs[0], Fn::Sub);
     const Reduce* largest = shift ? made_by<Reduce>(shift->inputs[1]) : nullptr;
     const Reduce& total = sum->op.as<Reduce>();
-    if (!largest || largest->reduction != Reduction::Max || total.reduction != Reduction::Sum || total.axes.size() != 1 ||
-        largest->axes != total.axes || shift->inputs[1]->node->inputs[0] != shift->inputs[0]) {
+    if (!largest || largest->reduction != Reduction::Max || total.reduction != Reduction::Sum ||
+        total.axes.size() != 1 || largest->axes != total.axes ||
+        shift->inputs[1]->node->inputs[0] != shift->inputs[0]) {
       return nullptr;
     }
     return b_.add(Softmax{total.axes[0]}, {now(shift->inputs[0])});

@@ -13,7 +13,8 @@ Rewriter::Rewriter(Module& module)
     : old_(std::exchange(module.graph, std::make_unique<Graph>())), uses_(*old_), b_(module) {}
 
 void Rewriter::run() {
-  for (const auto& parameter : old_->parameters) values_[parameter.get()] = b_.parameter(parameter->type, parameter->name);
+  for (const auto& parameter : old_->parameters)
+    values_[parameter.get()] = b_.parameter(parameter->type, parameter->name);
   b_.finish(copy_graph(*old_));
 }
 
@@ -41,8 +42,9 @@ void Rewriter::copy(const Node& node) {
     const auto body = [&](Dim turn, const Values& carried) { return copy_turn(node, turn, carried); };
     replace_outputs(node, make_loop(node, now(loop->limit), now(node.inputs[0]), initial_values(node), body));
   } else if (node.op.is<If>()) {
-    replace_outputs(node, b_.branch(now(node.inputs[0]), [&] { return copy_graph(*node.regions[0]); },
-                                    [&] { return copy_graph(*node.regions[1]); }));
+    replace_outputs(node, b_.branch(
+                              now(node.inputs[0]), [&] { return copy_graph(*node.regions[0]); },
+                              [&] { return copy_graph(*node.regions[1]); }));
   } else if (const ReadSizes* read = node.op.get_if<ReadSizes>()) {
     const Dims sizes = b_.read_sizes(now(node.inputs[0]), {read->low, read->high});
     for (size_t i = 0; i < sizes.size(); ++i) {
@@ -51,7 +53,8 @@ void Rewriter::copy(const Node& node) {
       symbols_[node.symbols[i]] = sizes[i];
     }
   } else {
-    const Op op = symbols_.empty() || node.op.is<Constant>() ? node.op : node.op.with_dims([&](Dim dim) { return now(dim); });
+    const Op op =
+        symbols_.empty() || node.op.is<Constant>() ? node.op : node.op.with_dims([&](Dim dim) { return now(dim); });
     replace_outputs(node, b_.add_multiple(op, now(node.inputs)));
   }
 }

@@ -37,7 +37,8 @@ class Rewriter {
   // The parts of `copy` for a loop, for the passes that change one.
   ir::Values initial_values(const ir::Node& loop);
   Turn copy_turn(const ir::Node& loop, Dim turn, const ir::Values& carried);
-  ir::Values make_loop(const ir::Node& loop, Dim limit, ir::Value* condition, const ir::Values& initial, const Body& body);
+  ir::Values make_loop(const ir::Node& loop, Dim limit, ir::Value* condition, const ir::Values& initial,
+                       const Body& body);
   void replace_outputs(const ir::Node& node, const ir::Values& values);
 
   // The old node that makes `value`, if it is a T, or maps `fn`, and nothing else uses the value.

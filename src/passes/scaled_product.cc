@@ -52,7 +52,9 @@ bool nearly(double a, double b) { return std::abs(a - b) <= 3e-7 * std::abs(b); 
 const Value* without_addend(const Value* value, double number) {
   const Node* sum = mapped_by(value, Fn::Add);
   if (sum == nullptr) return nullptr;
-  return number_in(sum->inputs[1]) == number ? sum->inputs[0] : number_in(sum->inputs[0]) == number ? sum->inputs[1] : nullptr;
+  return number_in(sum->inputs[1]) == number   ? sum->inputs[0]
+         : number_in(sum->inputs[0]) == number ? sum->inputs[1]
+                                               : nullptr;
 }
 
 }  // namespace ranvier::passes

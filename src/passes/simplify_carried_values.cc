@@ -18,7 +18,8 @@ std::optional<Dim> only_element(const Value* value) {
 // What each turn adds to `counter` to make `next`.
 std::optional<Dim> step_of(const Value* counter, const Value* next) {
   const bool adds = mapped_by(next, Fn::Add) != nullptr;
-  if ((!adds && !mapped_by(next, Fn::Sub)) || !is_integer(counter->dtype()) || next->type != counter->type) return std::nullopt;
+  if ((!adds && !mapped_by(next, Fn::Sub)) || !is_integer(counter->dtype()) || next->type != counter->type)
+    return std::nullopt;
   const Values& terms = next->node->inputs;
   const Value* other = terms[0] == counter ? terms[1] : adds && terms[1] == counter ? terms[0] : nullptr;
   const std::optional<Dim> step = other ? only_element(other) : std::nullopt;
@@ -39,18 +40,20 @@ class SimplifyCarriedValues : public Rewriter {
     const auto is_unchanged = [&](size_t i) {
       return body.results[1 + i] == body.parameters[i].get() || body.results[1 + i] == node.inputs[1 + i];
     };
-    Values outputs = make_loop(node, now(node.op.as<Loop>().limit), now(node.inputs[0]), initial, [&](Dim turn, Values carried) {
-      for (size_t i = 0; i < carried.size(); ++i) {
-        const std::optional<Dim> start = only_element(initial[i]);
-        const std::optional<Dim> step = step_of(body.parameters[i].get(), body.results[1 + i]);
-        if (is_unchanged(i)) {
-          carried[i] = initial[i];
-        } else if (start && step && kCounterStarts.contains(start->range())) {
-          carried[i] = b_.cast(b_.reshape(b_.size(*start + *step * turn), initial[i]->shape()), initial[i]->dtype());
-        }
-      }
-      return copy_turn(node, turn, carried);
-    });
+    Values outputs =
+        make_loop(node, now(node.op.as<Loop>().limit), now(node.inputs[0]), initial, [&](Dim turn, Values carried) {
+          for (size_t i = 0; i < carried.size(); ++i) {
+            const std::optional<Dim> start = only_element(initial[i]);
+            const std::optional<Dim> step = step_of(body.parameters[i].get(), body.results[1 + i]);
+            if (is_unchanged(i)) {
+              carried[i] = initial[i];
+            } else if (start && step && kCounterStarts.contains(start->range())) {
+              carried[i] =
+                  b_.cast(b_.reshape(b_.size(*start + *step * turn), initial[i]->shape()), initial[i]->dtype());
+            }
+          }
+          return copy_turn(node, turn, carried);
+        });
     for (size_t i = 0; i < initial.size(); ++i) {
       if (is_unchanged(i)) outputs[i] = initial[i];
     }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/permutation.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -56,7 +57,8 @@ class SinkTransposes : public Rewriter {
 
  private:
   Value* improve(const Node& node) override {
-    if (node.outputs.size() != 1 || node.inputs.empty() || !node.regions.empty() || node.output()->is_constant) return nullptr;
+    if (node.outputs.size() != 1 || node.inputs.empty() || !node.regions.empty() || node.output()->is_constant)
+      return nullptr;
     Values inputs = now(node.inputs);
     if (node.op.is<Map>() || node.op.is<Concat>()) return sink_through_many(node, inputs);
     const Transpose* transpose = made_by<Transpose>(inputs[0]);
@@ -72,7 +74,8 @@ class SinkTransposes : public Rewriter {
     if (const auto* slice = op.get_if<Slice>()) {
       return Slice{unpermuted(slice->starts, perm), unpermuted(slice->sizes, perm), unpermuted(slice->steps, perm)};
     }
-    if (const auto* pad = op.get_if<Pad>()) return Pad{pad->mode, unpermuted(pad->before, perm), unpermuted(pad->after, perm)};
+    if (const auto* pad = op.get_if<Pad>())
+      return Pad{pad->mode, unpermuted(pad->before, perm), unpermuted(pad->after, perm)};
     if (const auto* reduce = op.get_if<Reduce>()) {
       Ints axes = mapped_axes(reduce->axes, perm);
       std::ranges::sort(axes);

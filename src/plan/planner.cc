@@ -2,19 +2,11 @@
 
 #include <algorithm>
 
+#include "base/permutation.h"
+
 namespace ranvier::plan {
 
 using namespace ir;
-
-namespace {
-
-Ints inverse_of(const Ints& perm) {
-  Ints inverse(perm.size());
-  for (size_t axis = 0; axis < perm.size(); ++axis) inverse[perm[axis]] = static_cast<int64_t>(axis);
-  return inverse;
-}
-
-}  // namespace
 
 Plan make_plan(const Module& module, const Target& target) {
   Plan plan = Planner(module, target).take();
@@ -201,7 +193,7 @@ std::optional<View> Planner::wished_by(const Node& user, const Value* value) {
   if (user.outputs.size() != 1 || !is_known(user.output()->shape())) return std::nullopt;
   if (user.op.is<Reshape>()) return reshaped(home_of(user.output(), Layout::Strided), value->shape());
   if (const Transpose* transpose = user.op.get_if<Transpose>()) {
-    return transposed(home_of(user.output(), Layout::Strided), inverse_of(transpose->perm));
+    return transposed(home_of(user.output(), Layout::Strided), inverse_permutation(transpose->perm));
   }
   if (!user.op.is<Concat>() || appends_.contains(&user)) return std::nullopt;
   const int64_t axis = user.op.as<Concat>().axis;

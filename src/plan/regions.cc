@@ -1,6 +1,7 @@
 // Loops and branches. The runtime only repeats or picks a routine; all that crosses its border is planned here.
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "plan/planner.h"
 
