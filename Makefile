@@ -26,7 +26,7 @@ PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 .NOTPARALLEL:
 
 demo: front-ends
-	$(WITH_RANVIER) examples/looped_lstm.py $(BUILD)/lstm.onnx
+	$(WITH_RANVIER) examples/demo.py $(BUILD)/lstm.onnx
 	$(BUILD)/bin/ranvier bench $(BUILD)/lstm.onnx --shape x=1x60x8 --duration 1 --profile
 
 build: configure

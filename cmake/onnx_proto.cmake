@@ -1,6 +1,5 @@
 # Makes the library `ranvier_onnx_proto` from the schema that the `onnx` Python package ships. The schema moves into our
 # own namespace, so that it cannot clash with another copy of ONNX in the same process.
-find_package(Protobuf REQUIRED)
 find_package(Python 3.9 REQUIRED COMPONENTS Interpreter)
 
 execute_process(

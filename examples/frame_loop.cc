@@ -1,4 +1,4 @@
-// Runs the model that looped_lstm.py writes on a stream of windows, in the caller's own buffers.
+// Runs the model that demo.py writes on a stream of windows, in the caller's own buffers.
 // After `prepare`, nothing is compiled and nothing is allocated.
 #include <ranvier/ranvier.h>
 

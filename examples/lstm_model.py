@@ -1,16 +1,8 @@
-"""Write an LSTM as tf2onnx writes a Keras one, as a Loop, then build it, run it, and check it against NumPy.
-
-Usage: python looped_lstm.py MODEL.onnx
-"""
-
-import sys
-import time
+"""An LSTM as tf2onnx writes a Keras one, as a Loop, and the same in NumPy."""
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-
-import ranvier
 
 Floats = NDArray[np.float32]
 FEATURES, UNITS = 8, 64
@@ -77,7 +69,7 @@ def make_model() -> onnx.ModelProto:
 
 def in_numpy(x: Floats) -> Floats:
     def sigmoid(z: Floats) -> Floats:
-        return (1 / (1 + np.exp(-z))).astype(np.float32)
+        return np.asarray(1 / (1 + np.exp(-z)), np.float32)
 
     w, u, b = weights().values()
     h = c = np.zeros((len(x), UNITS), np.float32)
@@ -86,24 +78,3 @@ def in_numpy(x: Floats) -> Floats:
         c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
         h = sigmoid(o) * np.tanh(c)
     return h
-
-
-def main(path: str) -> None:
-    onnx.save(make_model(), path)
-    start = time.perf_counter()
-    engine = ranvier.build(path)
-    print(f"built {path} in {1e3 * (time.perf_counter() - start):.1f} ms")
-    for port in engine.inputs + engine.outputs:
-        print(f"  {port.name}: {port.dtype} {port.shape}")
-
-    for batch, steps in (1, 60), (4, 250):
-        x = np.random.default_rng(1).standard_normal((batch, steps, FEATURES), np.float32)
-        y = engine.run({"x": x})["y"]
-        np.testing.assert_allclose(y, in_numpy(x), rtol=1e-4, atol=1e-5)
-        print(f"x {x.shape} -> y {y.shape}, which agrees with NumPy")
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(sys.argv[1])
