@@ -1,0 +1,1 @@
+ranvier_test(base ranvier_test_tensors)

@@ -1,0 +1,1 @@
+ranvier_test(ir ranvier_test_tensors)

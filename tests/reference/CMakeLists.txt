@@ -1,0 +1,1 @@
+ranvier_test(reference ranvier_test_tensors)
