@@ -79,7 +79,25 @@ Terms col2im(const Node& n) {
   return {y};
 }
 
+Terms causal_conv_with_state(const Node& n) {
+  const Term x = n.input(0, 3, 3);
+  const int64_t channels = n.decide({x.dim(1)}, "channels")[0];
+  const Term weights = n.shaped(n.input(1), {channels, 1, n.input(1, 3, 3).dim(2)}, "the weight tensor");
+  const int64_t dilation = n.integer("dilation", 1);
+  if (dilation < 1) fail("the attribute 'dilation' is {}, but it must be positive", dilation);
+  const int64_t spacing = weights.dim(2) == 1 ? 1 : dilation;
+  const Shape history{x.dim(0), x.dim(1), span_of(weights.dim(2), spacing) - 1};
+  const Term samples =
+      concat({n.has(3) ? n.shaped(n.input(3), history, "past_state") : n.zeros(x.dtype(), history), x}, 2);
+  // One more step than is needed lets the window fit even where x is empty.
+  const ir::Conv op{{{1}, {spacing}, {0}, {proven(less(0, x.dim(2))) ? 0 : 1}}, channels};
+  Term y = with_bias(n, channels_first(make(op, {channels_last(samples), weights})).slice(2, 0, x.dim(2)));
+  if (n.choice("activation", {"none", "silu", "swish"}) != 0) y = map(Fn::Silu, y);
+  return {y, samples.slice(2, x.dim(2), history[2])};
+}
+
 constexpr Operator kOperators[] = {
+    {"CausalConvWithState", 27, causal_conv_with_state},
     {"Col2Im", 18, col2im},
     {"Conv", 1, conv},
     {"ConvTranspose", 1, conv_transpose},

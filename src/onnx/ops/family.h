@@ -15,10 +15,11 @@ struct Operator {
 };
 
 // clang-format off
-#define RANVIER_FAMILIES(X)                                                                           \
-  X(activation) X(arithmetic) X(constant) X(control) X(convolution) X(indexing) X(normalization)      \
-  X(pooling) X(product) X(quantization) X(recurrent) X(reduction) X(resampling) X(selection) X(sequence) \
-  X(shape) X(slicing)
+#define RANVIER_FAMILIES(X) \
+  X(activation) X(arithmetic) X(attention) X(constant) X(control) X(convolution) X(einsum) \
+  X(indexing) X(loss) X(normalization) X(packing) X(pooling) X(product) X(quantization) \
+  X(random) X(recurrent) X(reduction) X(resampling) X(sampling) X(selection) X(sequence) \
+  X(shape) X(signal) X(slicing) X(text)
 // clang-format on
 
 #define RANVIER_DECLARE(family) std::span<const Operator> family##_operators();

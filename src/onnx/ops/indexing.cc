@@ -21,17 +21,35 @@ Terms gather_nd(const Node& n) {
   return {make(ir::GatherNd{n.integer("batch_dims", 0)}, {n.input(0), index_tuples(n)})};
 }
 
-ir::Combine combine_of(const Node& n) {
-  return static_cast<ir::Combine>(n.choice("reduction", {"none", "add", "mul", "min", "max"}));
+Term scatter(const Node& n, Term indices, const std::function<ir::Op(ir::Combine)>& op) {
+  const Term x = n.input(0);
+  const Term updates = n.input(2);
+  if (n.text("reduction", "") != "mean") {
+    return make(op(static_cast<ir::Combine>(n.choice("reduction", {"none", "add", "mul", "min", "max"}))),
+                {x, indices, updates});
+  }
+  const auto sum = [&](Term first, Term others) { return make(op(ir::Combine::Sum), {first, indices, others}); };
+  const DType wide = is_float(x.dtype()) ? DType::Float64 : x.dtype() == DType::UInt64 ? x.dtype() : DType::Int64;
+  const Term one = n.number(wide, 1);
+  const Term counts = sum(one.broadcast(x.shape()), one.broadcast(updates.shape()));
+  if (is_float(wide)) return (sum(x.cast(wide), updates.cast(wide)) / counts).cast(x.dtype());
+  // Quotients and remainders are summed apart, so that no sum overflows.
+  const Term shares = op({}).is<ir::ScatterNd>()
+                          ? make(ir::GatherNd{}, {counts, indices})
+                          : make(ir::GatherElements{op({}).as<ir::ScatterElements>().axis}, {counts, indices});
+  const auto rest = [&](Term a, Term b) { return map(Fn::Mod, a.cast(wide), b); };
+  const auto whole = [&](Term a, Term b) { return a.cast(wide) / b - (map(Fn::Rem, a.cast(wide), b) < 0).cast(wide); };
+  return (sum(whole(x, counts), whole(updates, shares)) + sum(rest(x, counts), rest(updates, shares)) / counts)
+      .cast(x.dtype());
 }
 
 Terms scatter_elements(const Node& n) {
-  const Term x = n.input(0);
-  return {make(ir::ScatterElements{x.axis(n.integer("axis", 0)), combine_of(n)}, {x, n.input(1), n.input(2)})};
+  const int64_t axis = n.input(0).axis(n.integer("axis", 0));
+  return {scatter(n, n.input(1), [&](ir::Combine combine) { return ir::ScatterElements{axis, combine}; })};
 }
 
 Terms scatter_nd(const Node& n) {
-  return {make(ir::ScatterNd{combine_of(n)}, {n.input(0), index_tuples(n), n.input(2)})};
+  return {scatter(n, index_tuples(n), [](ir::Combine combine) { return ir::ScatterNd{combine}; })};
 }
 
 Terms reverse_sequence(const Node& n) {

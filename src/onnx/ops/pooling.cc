@@ -62,15 +62,10 @@ Terms max_unpool(const Node& n) {
     shape[2 + axis] =
         (shape[2 + axis] - 1) * window.strides[axis] + kernel[axis] - window.before[axis] - window.after[axis];
   }
-  // The indices count in the inferred shape, and `output_shape` pads that at its end.
+  if (n.has(2)) shape = n.sizes(2, kSizeRange);
   const Term indices = n.shaped(n.input(1), x.shape(), "the tensor of indices").reshape({x.count()});
-  Term y = make(ir::ScatterElements{0}, {n.zeros(x.dtype(), {product(shape)}), indices, x.reshape({x.count()})})
-               .reshape(shape);
-  const Shape wanted = n.has(2) ? n.sizes(2, kSizeRange) : shape;
-  if (wanted.size() != shape.size())
-    fail<ShapeError>("'output_shape' has {} sizes for {} axes", wanted.size(), shape.size());
-  for (int axis = 0; axis < x.rank(); ++axis) y = y.pad(axis, 0, wanted[axis] - shape[axis]);
-  return {y};
+  return {make(ir::ScatterElements{0}, {n.zeros(x.dtype(), {product(shape)}), indices, x.reshape({x.count()})})
+              .reshape(shape)};
 }
 
 Term over_pixels(Term x, Reduction reduction) { return x.reduce(reduction, axis_range(2, x.rank())); }

@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "onnx/ops/control.h"
 #include "onnx/ops/family.h"
 
 namespace ranvier::onnx {
@@ -58,11 +61,23 @@ Terms cumulate(const Node& n) {
   return {make(ir::Cumulate{kReduction, x.axis(n.constant_integer(1)), n.flag("exclusive"), n.flag("reverse")}, {x})};
 }
 
+Terms log_cum_sum_exp(const Node& n) {
+  const int64_t axis = n.integer("axis", 0);
+  const Term x = n.input(0, 1).widened().move_axis(axis, 0);
+  const Term nothing = x.like(-INFINITY).broadcast(x.dims(1, x.rank()));
+  const Terms results = repeat(n.builder(), x.dim(0), {nothing}, [&](Dim turn, const Terms& total) {
+    const Term next = log_sum_exp(concat({total[0].unsqueeze(0), x.slice(0, turn, 1)}, 0), {0}).squeeze(0);
+    return Terms{next, next};
+  });
+  return {results[1].move_axis(0, axis).cast(n.input(0).dtype())};
+}
+
 constexpr Operator kOperators[] = {
     {"ArgMax", 1, arg_reduce<true>},
     {"ArgMin", 1, arg_reduce<false>},
     {"CumProd", 26, cumulate<Reduction::Product>},
     {"CumSum", 11, cumulate<Reduction::Sum>},
+    {"LogCumSumExp", 29, log_cum_sum_exp},
     {"ReduceL1", 1, reduce<l1>},
     {"ReduceL2", 1, reduce<l2>},
     {"ReduceLogSum", 1, reduce<log_sum>},
