@@ -56,51 +56,6 @@ class Stretches {
   int64_t piece_ = length_;
 };
 
-// Covers `rows` with tiles whose heights differ by one at most.
-void sweep_rows(const Tiles& tiles, int vectors, Sweep& sweep, int32_t rows) {
-  const Tiles::Kernel* kernels = tiles.kernels[vectors];
-  if (rows <= tiles.most_rows[vectors]) return kernels[rows](sweep, 0, 1);
-  const int32_t count = (rows + tiles.most_rows[vectors] - 1) / tiles.most_rows[vectors];
-  const int32_t height = rows / count;
-  const int32_t taller = rows % count;
-  if (taller > 0) kernels[height + 1](sweep, 0, taller);
-  kernels[height](sweep, taller * (height + 1), count - taller);
-}
-
-void aim_at_panel(Sweep& sweep, const Panels& panels, const Product::Operands& operands, int64_t panel) {
-  const int64_t column = operands.first_column + panel * panels.width;
-  sweep.c = operands.c + column;
-  sweep.columns = panels.columns_of(panel);
-  sweep.bias = sweep.resumes ? nullptr : operands.finish->bias_at(column);
-  sweep.addend = sweep.finish && operands.addend ? operands.addend + column : nullptr;
-}
-
-// One tile's height of rows reads each weight once, so blocks gain nothing.
-void multiply_few_rows(const Product& product, const Product::Operands& operands, Interval rows, Interval range) {
-  const Panels& panels = product.panels;
-  int64_t offsets[3][Tiles::kMostRows];
-  product.rows.list(rows.begin, rows.size(), offsets);
-  const bool whole = product.segments.empty();
-  Sweep sweep;
-  sweep.a = operands.a;
-  sweep.a_rows = offsets[0];
-  sweep.c_rows = offsets[1];
-  sweep.addend_rows = offsets[2];
-  sweep.segments = whole ? kWholeRow : product.segments.data();
-  sweep.segment_count = whole ? 1 : std::ssize(product.segments);
-  sweep.length = whole ? panels.depth : panels.depth / sweep.segment_count;
-  sweep.resumes = false;
-  sweep.finish = operands.finish;
-  sweep.ahead_step = 0;
-  for (int64_t i = 0; i < range.size(); ++i) {
-    const int64_t panel = operands.backward ? range.end - 1 - i : range.begin + i;
-    aim_at_panel(sweep, panels, operands, panel);
-    sweep.b = operands.b + panels.offset_of(panel);
-    sweep.ahead = reinterpret_cast<const char*>(sweep.b);
-    panels.tiles->kernels[panels.vectors_of(panel)][rows.size()](sweep, 0, 1);
-  }
-}
-
 // A stretch of a block of A stays in the second-level cache while the panels pass over it. Each stretch of a panel is
 // fetched from memory during the one before.
 void multiply_blocks(const Product& product, const Product::Operands& operands, Interval rows, Interval range) {
@@ -124,8 +79,8 @@ void multiply_blocks(const Product& product, const Product::Operands& operands, 
   for (int64_t block = 0; block < blocks; ++block) {
     const Interval block_rows = rows.part(block, blocks);
     product.rows.list(block_rows.begin, block_rows.size(), offsets);
-    const int64_t tile_count = divide_up(block_rows.size(), tiles.most_rows[panels.vectors]);
-    sweep.ahead_step = kPf * std::min(kLine, divide_up(panels.width * kFloat, tile_count));
+    const RowTiling tiling(tiles, panels.vectors, block_rows.size());
+    const RowTiling last_tiling(tiles, panels.last_vectors, block_rows.size());
     for (Stretch stretch = stretches.first(), next; stretch.count > 0; stretch = next) {
       next = stretches.after(stretch);
       sweep.a = operands.a + stretch.start;
@@ -135,15 +90,14 @@ void multiply_blocks(const Product& product, const Product::Operands& operands, 
       sweep.resumes = stretch.segment > 0 || stretch.start > 0;
       sweep.finish = next.count == 0 ? operands.finish : nullptr;
       for (int64_t panel = range.begin; panel < range.end; ++panel) {
-        aim_at_panel(sweep, panels, operands, panel);
+        operands.aim(sweep, panels, panel);
         sweep.b = weights_at(panel, stretch);
         // After the last comes this range again, or else the next task's.
         const int64_t restart = block + 1 < blocks || range.end == panels.count ? range.begin : range.end;
         const float* ahead = panel + 1 < range.end ? weights_at(panel + 1, stretch)
                              : next.count > 0      ? weights_at(range.begin, next)
                                                    : weights_at(restart, {});
-        sweep.ahead = reinterpret_cast<const char*>(ahead);
-        sweep_rows(tiles, panels.vectors_of(panel), sweep, block_rows.size());
+        (panel + 1 < panels.count ? tiling : last_tiling).sweep(sweep, ahead);
       }
     }
   }
@@ -157,12 +111,39 @@ int64_t cache_bytes() {
   return bytes;
 }
 
+RowTiling::RowTiling(const Tiles& tiles, int vectors, int64_t all_rows) : kernels_(tiles.kernels[vectors]) {
+  const auto rows = static_cast<int32_t>(all_rows);
+  count_ = (rows + tiles.most_rows[vectors] - 1) / tiles.most_rows[vectors];
+  height_ = rows / count_;
+  taller_ = rows % count_;
+  // Between them, the tiles fetch as much as each one reads.
+  const int32_t bytes_per_fetch = Sweep::kStepsPerFetch * vectors * tiles.lanes * kFloat;
+  ahead_step_ = std::min<int32_t>(kPf * kLine, (bytes_per_fetch + count_ - 1) / count_);
+}
+
 void Product::multiply(const Operands& operands, Interval row_range, Interval panel_range) const {
-  if (row_range.size() > panels.tiles->most_rows[panels.vectors]) {
+  if (!FewRows::suits(*this, row_range)) {
     multiply_blocks(*this, operands, row_range, panel_range);
   } else if (row_range.size() > 0) {
-    multiply_few_rows(*this, operands, row_range, panel_range);
+    FewRows few;
+    few.prepare(*this, row_range);
+    few.multiply(panels, operands, panel_range);
   }
+}
+
+void FewRows::prepare(const Product& product, Interval rows) {
+  rows_ = rows.size();
+  product.rows.list(rows.begin, rows_, offsets_);
+  const bool whole = product.segments.empty();
+  sweep_.a_rows = offsets_[0];
+  sweep_.c_rows = offsets_[1];
+  sweep_.addend_rows = offsets_[2];
+  sweep_.segments = whole ? kWholeRow : product.segments.data();
+  sweep_.segment_count = whole ? 1 : std::ssize(product.segments);
+  sweep_.length = whole ? product.panels.depth : product.panels.depth / sweep_.segment_count;
+  sweep_.resumes = false;
+  sweep_.ahead = reinterpret_cast<const char*>(offsets_);
+  sweep_.ahead_step = 0;
 }
 
 int64_t product_cycles(int64_t rows, const Panels& panels) {

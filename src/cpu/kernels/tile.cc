@@ -17,6 +17,10 @@ constexpr int kMostVectors = kRegisters / 8;
 // Two multipliers with a latency of four cycles are kept busy by this many independent sums.
 constexpr int kBusySums = 8;
 
+// Steps of the depth in each turn of the loop. A core that is shared with another thread issues only two instructions a
+// cycle, and then each one that is not a multiplication costs as much as one that is.
+constexpr int kSteps = kLanes > 1 ? 4 : 1;
+
 // Registers hold the sums, one row of B and one element of A.
 constexpr int most_rows(int vectors) { return std::min(Tiles::kMostRows, (kRegisters - vectors - 1) / vectors); }
 
@@ -65,11 +69,13 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void clamp(Vec low, Vec high) {
+  template <Vec (*kBound)(Vec, Vec)>
+  HWY_INLINE void bound(float limit) {
+    const Vec limits = splat(limit);
     RANVIER_UNROLL
     for (int r = 0; r < kRows; ++r) {
       RANVIER_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = at_most(at_least(sums[r][v], low), high);
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = kBound(sums[r][v], limits);
     }
   }
 
@@ -88,7 +94,7 @@ template <int kRows, int kVectors>
 HWY_INLINE void sum_depth(Tile<kRows, kVectors>& tile, Sweep& sweep, int64_t row) {
   constexpr int kWidth = kVectors * kLanes;
   // A small tile has too few sums to hide the latency, so it deals the depth out among copies of itself.
-  constexpr int kSpares = std::clamp(kBusySums / (kRows * kVectors), 1, 4) - 1;
+  constexpr int kSpares = std::clamp(kBusySums / (kRows * kVectors), 1, kSteps) - 1;
   Tile<kRows, kVectors> spares[std::max(kSpares, 1)];
   RANVIER_UNROLL
   for (int i = 0; i < kSpares; ++i) spares[i].start_from(nullptr);
@@ -102,20 +108,19 @@ HWY_INLINE void sum_depth(Tile<kRows, kVectors>& tile, Sweep& sweep, int64_t row
   for (int64_t segment = 0; segment < sweep.segment_count; ++segment) {
     int64_t k = sweep.segments[segment];
     const int64_t end = k + sweep.length;
-    if constexpr (kSpares > 0) {
-      for (; k + kSpares < end; k += kSpares + 1, b += (kSpares + 1) * kWidth) {
-        tile.add_products(a, k, b);
-        RANVIER_UNROLL
-        for (int i = 0; i < kSpares; ++i) spares[i].add_products(a, k + i + 1, b + (i + 1) * kWidth);
+    for (const int64_t last = end - kSteps; k <= last; k += kSteps, b += kSteps * kWidth) {
+      RANVIER_UNROLL
+      for (int step = 0; step < kSteps; ++step) {
+        const int copy = step % (kSpares + 1);
+        (copy == 0 ? tile : spares[copy - 1]).add_products(a, k + step, b + step * kWidth);
+        if (kVectors > 1 && kSpares == 0 && step % Sweep::kStepsPerFetch == 0) {
+          __builtin_prefetch(ahead, 0, 2);
+          ahead += ahead_step;
+        }
       }
     }
-    for (; k < end; ++k, b += kWidth) {
-      tile.add_products(a, k, b);
-      if constexpr (kVectors > 1 && kSpares == 0) {
-        __builtin_prefetch(ahead, 0, 2);
-        ahead += ahead_step;
-      }
-    }
+    _Pragma("GCC unroll 1")
+    for (; kSteps > 1 && k < end; ++k, b += kWidth) tile.add_products(a, k, b);
   }
   sweep.ahead = ahead;
   RANVIER_UNROLL
@@ -132,7 +137,10 @@ void compute_tiles(Sweep& sweep, int64_t first_row, int64_t count) {
     const Finish* finish = sweep.finish;
     if (sweep.resumes) tile.add_rows(sweep.c, sweep.c_rows + row, last);
     if (sweep.addend) tile.add_rows(sweep.addend, sweep.addend_rows + row, last);
-    if (finish && finish->clamps) tile.clamp(splat(finish->low), splat(finish->high));
+    if (finish && finish->clamps) {
+      tile.template bound<at_least>(finish->low);
+      if (finish->high < kInfinity) tile.template bound<at_most>(finish->high);
+    }
     tile.store_rows(sweep.c, sweep.c_rows + row, last);
     if (finish && finish->activation) finish->activation(sweep.c, sweep.c_rows + row, kRows, sweep.columns);
   }

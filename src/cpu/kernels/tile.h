@@ -28,7 +28,8 @@ struct Sweep {
   const float* addend;
   const int64_t* addend_rows;
 
-  // What the next sweep will read. It is fetched into the second-level cache, `ahead_step` bytes for each row of B.
+  // What the next sweep will read. It is fetched into the second-level cache, `ahead_step` bytes at a time.
+  static constexpr int kStepsPerFetch = 2;  // of the depth
   const char* ahead;
   int64_t ahead_step;
 };

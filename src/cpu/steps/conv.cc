@@ -1,5 +1,8 @@
 #include "cpu/steps/conv.h"
 
+#include <cstdlib>
+#include "cpu/kernels/product.h"
+
 namespace ranvier::cpu {
 namespace {
 
@@ -10,20 +13,70 @@ bool is_depthwise(const ir::Node& node) {
   return filters.channels == 1 && filters.count == node.op.as<ir::Conv>().groups;
 }
 
+// The methods for 3 x 3 filters are named by the side of the patch of outputs that they make at once.
+constexpr int kDirect = 1;
+
+// About how long one core takes over images of this size.
+int64_t cycles_by(int side, const FilterShape& filters, int64_t images, int64_t height, int64_t width) {
+  const int64_t points = (side + 2) * (side + 2);
+  const int64_t patches = images * divide_up(height, side) * divide_up(width, side);
+  const Panels panels(points * filters.channels, filters.count);
+  // A core reads about a float a cycle from memory. That overlaps the arithmetic only in part.
+  const int64_t reading = panels.size();
+  const int64_t arithmetic = product_cycles(patches, panels);
+  const int64_t product = std::max(reading, arithmetic) + std::min(reading, arithmetic) / 2;
+  if (side == kDirect) return product;
+  // Transforming takes some five cycles for each vector at each point, and starting a point's product a hundred.
+  const int64_t vectors = divide_up(filters.channels, panels.tiles->lanes) + divide_up(filters.count, panels.tiles->lanes);
+  return product + points * (patches * vectors * 5 + 100);
+}
+
+bool suits_winograd(const ir::Node& node) {
+  // With fewer channels the transforms outweigh what is saved.
+  constexpr int64_t kLeastChannels = 12;
+  const auto& conv = node.op.as<ir::Conv>();
+  const FilterShape filters(node);
+  return node.inputs[1]->is_constant && conv.groups == 1 && filters.kernel == Ints{3, 3} &&
+         conv.window.strides == Ints{1, 1} && conv.window.dilations == Ints{1, 1} && filters.channels >= kLeastChannels;
+}
+
+int fastest_side(const ir::Node& node) {
+  if (!suits_winograd(node)) return kDirect;
+  if (getenv("SIDE")) return atoi(getenv("SIDE"));
+  const FilterShape filters(node);
+  // Networks shrink an image as they deepen it, so an unknown side is guessed from the channels: 14 for 256 of them.
+  const int64_t likely_side = std::clamp<int64_t>(3584 / filters.channels, 7, 56);
+  const auto size = [&](int axis, int64_t guess) {
+    const Dim dim = node.output()->dim(axis);
+    // The bound keeps the estimates from overflowing.
+    return dim.is_constant() ? std::min<int64_t>(dim.constant(), 256) : guess;
+  };
+  const auto cycles = [&](int side) {
+    return cycles_by(side, filters, size(0, 1), size(1, likely_side), size(2, likely_side));
+  };
+  return std::min({kDirect, 2, 4}, [&](int a, int b) { return cycles(a) < cycles(b); });
+}
+
 std::optional<plan::Support> support(const ir::Node& node) {
-  const ir::Value& weights = *node.inputs[1];
-  const bool fixed = std::all_of(weights.shape().begin(), weights.shape().end(),
-                                 [](Dim size) { return size.is_constant() && size.constant() > 0; });
-  if (!is_all_float32(node) || !fixed || weights.rank() < 3 || weights.rank() > kSpatialAxes + 2) return std::nullopt;
-  const Layout x = is_depthwise(node) ? Layout::Rows : Layout::Strided;
-  return plan::Support{{x, weights.is_constant ? Layout::Packed : Layout::Dense}, Layout::Rows, fused_activations()};
+  if (!has_plain_filters(node)) return std::nullopt;
+  const Layout x = is_depthwise(node) || fastest_side(node) != kDirect ? Layout::Rows : Layout::Strided;
+  const Layout weights = node.inputs[1]->is_constant ? Layout::Packed : Layout::Dense;
+  return plan::Support{{x, weights}, Layout::Rows, fused_activations()};
 }
 
 std::unique_ptr<runtime::Kernel> compile(const StepSource& source) {
-  return is_depthwise(source.node) ? compile_depthwise_conv(source) : compile_direct_conv(source);
+  if (is_depthwise(source.node)) return compile_depthwise_conv(source);
+  const int side = fastest_side(source.node);
+  return side == kDirect ? compile_direct_conv(source) : compile_winograd_conv(source, side);
 }
 
 }  // namespace
+
+bool has_plain_filters(const ir::Node& convolution) {
+  const Shape& shape = convolution.inputs[1]->shape();
+  return is_all_float32(convolution) && shape.size() > 2 && shape.size() <= kSpatialAxes + 2 &&
+         std::all_of(shape.begin(), shape.end(), [](Dim size) { return size.is_constant() && size.constant() > 0; });
+}
 
 FilterShape::FilterShape(const ir::Node& convolution) {
   const ir::Value& weights = *convolution.inputs[1];

@@ -14,8 +14,14 @@ struct FilterShape {
   int64_t taps;
 };
 
+// Whether a convolution, transposed or not, is of float32 and has filters of a constant shape that the kernels take.
+bool has_plain_filters(const ir::Node& convolution);
+
 // As a matrix product whose rows are the windows, read where they lie.
 std::unique_ptr<runtime::Kernel> compile_direct_conv(const StepSource& source);
+
+// For constant 3 x 3 filters of stride 1 in one group, by patches whose side is 2 or 4.
+std::unique_ptr<runtime::Kernel> compile_winograd_conv(const StepSource& source, int side);
 
 // For one filter on each channel.
 std::unique_ptr<runtime::Kernel> compile_depthwise_conv(const StepSource& source);

@@ -12,7 +12,9 @@ namespace ranvier::cpu {
 extern const StepKind kMatMulStep;
 extern const StepKind kAttentionStep;
 extern const StepKind kConvStep;
+extern const StepKind kConvTransposeStep;
 extern const StepKind kPoolStep;
+extern const StepKind kResizeStep;
 extern const StepKind kSoftmaxStep;
 extern const StepKind kNormalizeStep;
 

@@ -86,18 +86,28 @@ class PackedMatMul final : public runtime::CopyableKernel<PackedMatMul> {
   void bind(Launch& launch) override {
     batch_.bind(launch, epilogue_.addend(launch), matrix_strides_, product_);
     split_ = ProductSplit(pool_, batch_.count(), product_.rows.count(), product_.panels);
+    const Interval rows{0, product_.rows.count()};
+    is_small_ = split_.tasks() == 1 && batch_.count() == 1 && FewRows::suits(product_, rows);
+    if (is_small_) small_.prepare(product_, rows);
   }
 
   void run(Launch& launch) override {
     backward_ = !backward_;
-    const Product::Operands operands{.a = launch.inputs[0].data<float>(),
-                                     .b = packed_.get(),
-                                     .c = launch.outputs[0].data<float>(),
-                                     .addend = epilogue_.addend_data(launch),
-                                     .finish = &epilogue_.finish(),
-                                     .backward = backward_};
-    if (split_.tasks() == 1 && batch_.count() == 1) return product_.multiply(operands);
-    pool_.parallel_for(split_.tasks(), [this, operands](int64_t task, int /*worker*/) {
+    is_small_ ? small_.multiply(product_.panels, operands(launch), {0, product_.panels.count}) : run_shares(launch);
+  }
+
+ private:
+  Product::Operands operands(const Launch& launch) const {
+    return {.a = launch.inputs[0].data<float>(),
+            .b = packed_.get(),
+            .c = launch.outputs[0].data<float>(),
+            .addend = epilogue_.addend_data(launch),
+            .finish = &epilogue_.finish(),
+            .backward = backward_};
+  }
+
+  [[gnu::noinline]] void run_shares(const Launch& launch) const {
+    pool_.parallel_for(split_.tasks(), [this, operands = operands(launch)](int64_t task, int /*worker*/) {
       const ProductSplit::Share share = split_.share(task);
       for (int64_t i = share.products.begin; i < share.products.end; ++i) {
         product_.multiply(batch_.select(operands, i), share.rows, share.panels);
@@ -105,7 +115,6 @@ class PackedMatMul final : public runtime::CopyableKernel<PackedMatMul> {
     });
   }
 
- private:
   Ints matrix_strides_;
   PackedWeights packed_;
   ThreadPool& pool_;
@@ -114,6 +123,8 @@ class PackedMatMul final : public runtime::CopyableKernel<PackedMatMul> {
   ProductSplit split_;
   Product product_;
   alignas(128) bool backward_ = false;  // apart from what other threads read, since each run writes it
+  bool is_small_ = false;
+  FewRows small_{};
 };
 
 // B is known only at run time. Each task packs its own panels, as many at a time as stay in its cache.
