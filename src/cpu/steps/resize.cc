@@ -87,9 +87,12 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
       for (int64_t position = 0; position < to; ++position, ++blend) {
         double weights[Blend::kMostTaps];
         const auto taps = sampler.taps(position, weights);
-        *blend = {static_cast<int32_t>(taps.first), static_cast<int32_t>(taps.count), {}};
-        std::copy_n(weights, taps.count, blend->weights);
-        if (from != to || taps.first != position || taps.count != 1 || weights[0] != 1) tables.line_axis = axis;
+        Interval used{0, taps.count};
+        while (used.size() > 1 && weights[used.begin] == 0) ++used.begin;
+        while (used.size() > 1 && weights[used.end - 1] == 0) --used.end;
+        *blend = {static_cast<int32_t>(taps.first + used.begin), static_cast<int32_t>(used.size()), {}};
+        std::copy(weights + used.begin, weights + used.end, blend->weights);
+        if (from != to || blend->first != position || blend->count != 1 || blend->weights[0] != 1) tables.line_axis = axis;
       }
     }
     return tables;

@@ -9,7 +9,9 @@ const StepKind* step_for(ir::OpKind kind) {
     case ir::OpKind::MatMul: return &kMatMulStep;
     case ir::OpKind::Attention: return &kAttentionStep;
     case ir::OpKind::Conv: return &kConvStep;
+    case ir::OpKind::ConvTranspose: return &kConvTransposeStep;
     case ir::OpKind::Pool: return &kPoolStep;
+    case ir::OpKind::Resize: return &kResizeStep;
     case ir::OpKind::Softmax: return &kSoftmaxStep;
     case ir::OpKind::Normalize: return &kNormalizeStep;
     case ir::OpKind::Gather: return &kGatherStep;
