@@ -19,6 +19,18 @@ HWY_INLINE Vec or_lowest(Vec value, int64_t lanes) {
   return hn::IfThenElse(hn::FirstN(kFloats, lanes), value, splat(-kInfinity));
 }
 
+// A sum of weights that keeps the peaks, which weigh 1, from rounding away the small ones that decide its logarithm.
+struct LogSum {
+  Vec peaks;
+  Vec rest;
+
+  HWY_INLINE void add(Vec weight) {
+    peaks += hn::IfThenElseZero(weight == splat(1), weight);
+    rest += hn::IfThenZeroElse(weight == splat(1), weight);
+  }
+  HWY_INLINE Vec logarithm() const { return log1p(peaks - splat(1) + rest); }
+};
+
 void softmax_row(const float* x, float* y, int64_t length, bool logarithm) {
   // The last vector, which may be partial, stays in a register.
   const int64_t body = (length - 1) / kLanes * kLanes;
@@ -27,22 +39,24 @@ void softmax_row(const float* x, float* y, int64_t length, bool logarithm) {
   for (int64_t i = 0; i < body; i += kLanes) top = hn::Max(top, load(x + i));
   top = largest_lane(top);
   const Vec last_weight = decay(last - top);
+  if (logarithm) {
+    LogSum sum{zero(), zero()};
+    sum.add(last_weight);
+    for (int64_t i = 0; i < body; i += kLanes) sum.add(decay(load(x + i) - top));
+    const Vec shift = LogSum{hn::SumOfLanes(kFloats, sum.peaks), hn::SumOfLanes(kFloats, sum.rest)}.logarithm();
+    for (int64_t i = 0; i < body; i += kLanes) store(load(x + i) - top - shift, y + i);
+    store_first(last - top - shift, y + body, length - body);
+    return;
+  }
   Vec sum = last_weight;
   for (int64_t i = 0; i < body; i += kLanes) {
     const Vec weight = decay(load(x + i) - top);
     sum += weight;
-    if (!logarithm) store(weight, y + i);
+    store(weight, y + i);
   }
-  sum = hn::SumOfLanes(kFloats, sum);
-  if (logarithm) {
-    const Vec shift = log(sum);
-    for (int64_t i = 0; i < body; i += kLanes) store(load(x + i) - top - shift, y + i);
-    store_first(last - top - shift, y + body, length - body);
-  } else {
-    const Vec factor = splat(1) / sum;
-    for (int64_t i = 0; i < body; i += kLanes) store(load(y + i) * factor, y + i);
-    store_first(last_weight * factor, y + body, length - body);
-  }
+  const Vec factor = splat(1) / hn::SumOfLanes(kFloats, sum);
+  for (int64_t i = 0; i < body; i += kLanes) store(load(y + i) * factor, y + i);
+  store_first(last_weight * factor, y + body, length - body);
 }
 
 void softmax_along(const float* x, float* y, int64_t rows, int64_t length, bool logarithm) {
@@ -54,15 +68,15 @@ void softmax_down(const float* x, float* y, int64_t length, int64_t stride, int6
     const int64_t lanes = std::min<int64_t>(kLanes, columns - column);
     Vec top = splat(-kInfinity);
     for (int64_t i = 0; i < length; ++i) top = hn::Max(top, load_up_to(x + i * stride, lanes));
-    Vec sum = zero();
+    LogSum sum{zero(), zero()};
     for (int64_t i = 0; i < length; ++i) {
       const Vec shifted = load_up_to(x + i * stride, lanes) - top;
       const Vec weight = decay(shifted);
-      sum += weight;
+      sum.add(weight);
       store_up_to(logarithm ? shifted : weight, y + i * stride, lanes);
     }
-    const Vec factor = logarithm ? splat(1) : splat(1) / sum;
-    const Vec shift = logarithm ? log(sum) : zero();
+    const Vec factor = logarithm ? splat(1) : splat(1) / (sum.peaks + sum.rest);
+    const Vec shift = logarithm ? sum.logarithm() : zero();
     for (int64_t i = 0; i < length; ++i) {
       store_up_to(hn::MulSub(load_up_to(y + i * stride, lanes), factor, shift), y + i * stride, lanes);
     }

@@ -118,11 +118,16 @@ void cumulate(const ir::Cumulate& op, const View& x, const View& result) {
 void softmax_in_place(double* values, int64_t count, int64_t step, bool log) {
   double peak = -std::numeric_limits<double>::infinity();
   for (int64_t i = 0; i < count; ++i) peak = larger(peak, values[i * step]);
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += std::exp(values[i * step] - peak);
+  // The peak's own weight of 1 is added last, since it would round away the small weights that decide the logarithm.
+  double rest = 0;
+  double peaks = 0;
   for (int64_t i = 0; i < count; ++i) {
     const double shifted = values[i * step] - peak;
-    values[i * step] = log ? shifted - std::log(sum) : std::exp(shifted) / sum;
+    (shifted == 0 ? peaks : rest) += std::exp(shifted);
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const double shifted = values[i * step] - peak;
+    values[i * step] = log ? shifted - std::log1p(peaks - 1 + rest) : std::exp(shifted) / (peaks + rest);
   }
 }
 
