@@ -13,8 +13,9 @@ std::string_view choice(bool /*type*/, uint8_t value) { return pick({"false", "t
 std::string_view choice(DType /*type*/, uint8_t value) { return value < kDTypeCount ? name_of(DType{value}) : ""; }
 std::string_view choice(Fn /*type*/, uint8_t value) {
 #define RANVIER_NAME(enumerator, name, arity) name,
-  return pick({RANVIER_FUNCTIONS(RANVIER_NAME)}, value);
+  static constexpr std::string_view kNames[] = {RANVIER_FUNCTIONS(RANVIER_NAME)};
 #undef RANVIER_NAME
+  return value < std::size(kNames) ? kNames[value] : "";
 }
 std::string_view choice(Rounding /*type*/, uint8_t value) { return pick({"up", "down", "nearest"}, value); }
 std::string_view choice(PadMode /*type*/, uint8_t value) {

@@ -1,0 +1,1 @@
+ranvier_test(fuzz ranvier_test_support)
