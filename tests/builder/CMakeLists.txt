@@ -1,0 +1,1 @@
+ranvier_test(builder ranvier_test_support)

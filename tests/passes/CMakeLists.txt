@@ -1,0 +1,1 @@
+ranvier_test(passes ranvier_test_support)

@@ -1,0 +1,1 @@
+ranvier_test(plan ranvier_test_support)

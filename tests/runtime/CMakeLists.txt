@@ -1,0 +1,1 @@
+ranvier_test(runtime ranvier_test_support)
