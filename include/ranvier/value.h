@@ -39,7 +39,7 @@ class RANVIER_API Value {
   template <class T>
   Span<T> elements() const {
     expect(dtype_of<T>());
-    return {static_cast<const T*>(data_), size_};
+    return Span<T>(static_cast<const T*>(data_), size_);
   }
 
   // Of a sequence.

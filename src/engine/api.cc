@@ -20,9 +20,9 @@ struct detail::Access {
   static const Settings& settings(const Options& options) { return *options.settings_; }
 
   template <class Handle>
-  static Handle handle(std::shared_ptr<Session> session) {
+  static Handle handle(const std::shared_ptr<Session>& session) {
     Handle made;
-    made.session_ = std::move(session);
+    made.session_ = session;
     return made;
   }
 

@@ -1,0 +1,1 @@
+ranvier_test(tools ranvier_tools)
