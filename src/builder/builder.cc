@@ -131,13 +131,15 @@ void Builder::finish(Values results) {
   remove_dead_code(*module().graph);
 }
 
+bool Builder::holds(Dim condition) const {
+  const auto has_checked = [&](const State::Scope& scope) { return scope.checked.contains(condition); };
+  return proven(condition) || std::ranges::any_of(state_->scopes, has_checked);
+}
+
 void Builder::require(Dim condition, std::string message, Dims values) {
-  if (proven(condition)) return;
+  if (holds(condition)) return;
   Check check{condition, std::move(message), std::move(values)};
   if (condition == 0) throw ShapeError(describe_failure(check, [](Dim dim) { return to_string(dim); }));
-  for (const State::Scope& scope : state_->scopes) {
-    if (scope.checked.contains(condition)) return;
-  }
   state_->scopes.back().checked.insert(condition);
   state_->insert(std::make_unique<Node>(std::move(check)), {});
 }

@@ -48,6 +48,8 @@ class Builder {
   // Throws ShapeError where `condition` is never true; else it is checked at run time unless proven.
   // Each "{}" in `message` stands for the next of `values`.
   void require(Dim condition, std::string message, Dims values = {});
+  // Whether `condition` is proven, or this very one has been required of every run that gets here.
+  bool holds(Dim condition) const;
 
   // ---- Constants and sizes
   Value* constant(Tensor tensor);
