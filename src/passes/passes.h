@@ -32,6 +32,9 @@ void recognize_normalization(ir::Module& module);
 // Constant scales and shifts go into the weights, gains and biases before them, and zero padding into a convolution.
 void fold_into_weights(ir::Module& module);
 
+// Layers that multiply one input by different weights, as attention's queries, keys and values do, become one.
+void merge_products(ir::Module& module);
+
 // A loop output of which only the last row is read is not stacked.
 void keep_last_turn(ir::Module& module);
 

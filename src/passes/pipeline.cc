@@ -12,7 +12,7 @@ using ir::OpKind;
 struct Pass {
   std::string_view name;
   void (*run)(ir::Module&);
-  OpKind needs;  // without one of these the pass would only copy the graph
+  std::optional<OpKind> needs;  // without one of these the pass would only copy the graph
 };
 
 constexpr Pass kPasses[] = {
@@ -24,7 +24,8 @@ constexpr Pass kPasses[] = {
     {"recognize_attention", recognize_attention, OpKind::Softmax},
     {"sink_transposes", sink_transposes, OpKind::Transpose},
     {"recognize_normalization", recognize_normalization, OpKind::Reduce},
-    {"fold_into_weights", fold_into_weights, OpKind::Map},
+    {"fold_into_weights", fold_into_weights, std::nullopt},
+    {"merge_products", merge_products, OpKind::MatMul},
     {"keep_last_turn", keep_last_turn, OpKind::Loop},
 };
 
@@ -44,7 +45,7 @@ std::vector<std::string_view> pass_names() {
 
 void optimize(ir::Module& module, const Observer& observer) {
   for (const Pass& pass : kPasses) {
-    if (contains(*module.graph, pass.needs)) pass.run(module);
+    if (!pass.needs || contains(*module.graph, *pass.needs)) pass.run(module);
     if (observer) observer(pass.name, module);
   }
 }

@@ -46,6 +46,14 @@ Dim is_zero(Dim value) {
 
 Dims broadcast_operands(Dim dim) { return is_kind(dim, Kind::Broadcast) ? dim.expr()->operands : Dims{dim}; }
 
+// Whether `capped` is min(limit, size) with a limit above 1, as a slice of a table of positions is. It is then 1 only
+// where `size` is, so the two can broadcast only by being equal.
+bool is_capped(Dim capped, Dim size) {
+  if (!is_kind(capped, Kind::Min)) return false;
+  const Dims& operands = capped.expr()->operands;
+  return operands[0].is_constant() && operands[0].constant() > 1 && operands[1] == size;
+}
+
 }  // namespace
 
 Dim min(Dim a, Dim b) {
@@ -70,6 +78,8 @@ Dim broadcast(Dim a, Dim b) {
   if (a.is_constant() || b.is_constant()) return a.is_constant() ? a : b;
   if (!a.range().contains(1)) return a;
   if (!b.range().contains(1)) return b;
+  if (is_capped(a, b)) return b;
+  if (is_capped(b, a)) return a;
   Dims operands;
   std::ranges::set_union(broadcast_operands(a), broadcast_operands(b), std::back_inserter(operands), by_id);
   return make_expr(Kind::Broadcast, std::move(operands),

@@ -43,6 +43,18 @@ TEST(FoldIntoWeights, LeavesPaddingThatCropsOrIsNotZero) {
   }
 }
 
+TEST(MergeProducts, JoinsTheLayersThatAreSplitIntoHeads) {
+  const auto build = [](Builder& b, const Values& x) {
+    const auto heads = [&](Value* y) { return b.reshape(y, {y->dim(0), 2, floor_div(y->dim(1), 2)}); };
+    Value* plain = heads(b.matmul(x[0], weights(b, {5, 4}, 1)));
+    Value* activated = b.map(Fn::Relu, {b.matmul(x[0], weights(b, {5, 4}, 2))});
+    Value* biased = heads(b.map(Fn::Add, {weights(b, {6}, 3), b.matmul(x[0], weights(b, {5, 6}, 4))}));
+    return Values{plain, activated, biased};
+  };
+  EXPECT_EQ(count_of<MatMul>(*optimized(build, {floats({kAny, 5})}).graph), 2);
+  EXPECT_TRUE(matches_reference(build, {Random(4).floats({3, 5})}));
+}
+
 TEST(SinkTransposes, KeepsTheOrderOfElementsThroughAnyReshape) {
   Random random(3);
   for (int trial = 0; trial < 300; ++trial) {

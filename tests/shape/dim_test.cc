@@ -44,6 +44,8 @@ TEST_F(DimTest, BroadcastingProvesNoEquality) {
   EXPECT_EQ(to_string(joint), "broadcast(n, m)");
   EXPECT_EQ(broadcast(n_, joint), joint);
   EXPECT_EQ(broadcast(n_, 4), 4);
+  EXPECT_EQ(broadcast(min(n_, 512), n_), n_);
+  EXPECT_FALSE(proven(can_broadcast(min(n_, 512), n_)));
   EXPECT_FALSE(proven(can_broadcast(n_, m_)));
   EXPECT_EQ(can_broadcast(2, 3), 0);
 }
