@@ -66,7 +66,8 @@ void pool_line(const Pooler& job, const Line& line) {
   for (int64_t position = 0; position < job.axes[2].output; ++position, y += job.y_strides.spatial[2]) {
     place(2, position);
     box.first = job.x + (line.image * job.x_strides.image + offsets[0] + offsets[1] + offsets[2]);
-    box.divisor = job.pooling == ir::Pooling::Sum ? 1 : static_cast<float>(counted[0] * counted[1] * counted[2]);
+    const int64_t count = std::max<int64_t>(1, counted[0] * counted[1] * counted[2]);
+    box.divisor = job.pooling == ir::Pooling::Sum ? 1 : static_cast<float>(count);
     int64_t c = 0;
     for (; c + kVectors * kLanes <= job.channels; c += kVectors * kLanes)
       pool_channels<kMax, kVectors>(box, c, kLanes, y);

@@ -45,7 +45,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ranvier::cpu {
 
-
 HWY_EXPORT(blend_line);
 HWY_EXPORT(accumulate);
 

@@ -119,8 +119,7 @@ HWY_INLINE void sum_depth(Tile<kRows, kVectors>& tile, Sweep& sweep, int64_t row
         }
       }
     }
-    _Pragma("GCC unroll 1")
-    for (; kSteps > 1 && k < end; ++k, b += kWidth) tile.add_products(a, k, b);
+    _Pragma("GCC unroll 1") for (; kSteps > 1 && k < end; ++k, b += kWidth) tile.add_products(a, k, b);
   }
   sweep.ahead = ahead;
   RANVIER_UNROLL

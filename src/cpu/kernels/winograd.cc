@@ -200,7 +200,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ranvier::cpu {
 
-
 HWY_EXPORT(transforms_of);
 
 WinogradTransforms winograd_transforms(int side) { return HWY_DYNAMIC_DISPATCH(transforms_of)(side); }

@@ -27,7 +27,8 @@ int64_t cycles_by(int side, const FilterShape& filters, int64_t images, int64_t 
   const int64_t product = std::max(reading, arithmetic) + std::min(reading, arithmetic) / 2;
   if (side == kDirect) return product;
   // Transforming takes some five cycles for each vector at each point, and starting a point's product a hundred.
-  const int64_t vectors = divide_up(filters.channels, panels.tiles->lanes) + divide_up(filters.count, panels.tiles->lanes);
+  const int64_t vectors =
+      divide_up(filters.channels, panels.tiles->lanes) + divide_up(filters.count, panels.tiles->lanes);
   return product + points * (patches * vectors * 5 + 100);
 }
 

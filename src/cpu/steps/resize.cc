@@ -34,7 +34,8 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
   void run(Launch& launch) override {
     const Operand& x = launch.inputs[0];
     const Operand& y = launch.outputs[0];
-    if (element_count(x.shape) == 0) fail("cannot resize the empty shape {} to {}", to_string(x.shape), to_string(y.shape));
+    if (element_count(x.shape) == 0)
+      fail("cannot resize the empty shape {} to {}", to_string(x.shape), to_string(y.shape));
     const Tables tables = tabulate(launch);
     const int axis = tables.line_axis;
     const int64_t inner = element_count(x.shape.subspan(axis + 1));
@@ -92,23 +93,26 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
         while (used.size() > 1 && weights[used.end - 1] == 0) --used.end;
         *blend = {static_cast<int32_t>(taps.first + used.begin), static_cast<int32_t>(used.size()), {}};
         std::copy(weights + used.begin, weights + used.end, blend->weights);
-        if (from != to || blend->first != position || blend->count != 1 || blend->weights[0] != 1) tables.line_axis = axis;
+        if (from != to || blend->first != position || blend->count != 1 || blend->weights[0] != 1)
+          tables.line_axis = axis;
       }
     }
     return tables;
   }
 
   // Adds the input's lines that go into an output line, which is numbered over the axes up to `axis`.
-  static void gather(const Launch& launch, const Tables& tables, int axis, int64_t line, const float* from, float weight,
-                     LineSum& sum) {
+  static void gather(const Launch& launch, const Tables& tables, int axis, int64_t line, const float* from,
+                     float weight, LineSum& sum) {
     if (axis < 0) return sum.add(from, weight);
     const int64_t size = launch.outputs[0].dim(axis);
     const int64_t stride = launch.inputs[0].stride(axis);
     const int64_t position = line % size;
-    if (!tables.blends[axis]) return gather(launch, tables, axis - 1, line / size, from + position * stride, weight, sum);
+    if (!tables.blends[axis])
+      return gather(launch, tables, axis - 1, line / size, from + position * stride, weight, sum);
     const Blend& blend = tables.blends[axis][position];
     for (int tap = 0; tap < blend.count; ++tap) {
-      gather(launch, tables, axis - 1, line / size, from + (blend.first + tap) * stride, weight * blend.weights[tap], sum);
+      gather(launch, tables, axis - 1, line / size, from + (blend.first + tap) * stride, weight * blend.weights[tap],
+             sum);
     }
   }
 

@@ -1,0 +1,1 @@
+ranvier_test(cpu ranvier_test_support)
