@@ -59,7 +59,15 @@ Values Builder::loop(Dim limit, Value* condition, const Values& initial,
   };
 
   if (limit == 1 && uniform_value(condition) == 1) {
-    Turn only = run_body(0, initial);
+    ++state_->scopes.back().inlined_loops;
+    Turn only;
+    try {
+      only = run_body(0, initial);
+    } catch (...) {
+      --state_->scopes.back().inlined_loops;
+      throw;
+    }
+    --state_->scopes.back().inlined_loops;
     for (Value* row : only.stacked) {
       only.carried.push_back(row->type.is_tensor() ? unsqueeze(row, 0)
                                                    : add(ListConcat{0, true}, {add(ListMake{row->dtype()}, {row})}));
@@ -132,6 +140,7 @@ Values Builder::branch(Value* condition, const std::function<Values()>& if_true,
 }
 
 void Builder::before_loop(const std::function<void()>& make) {
+  if (state_->scopes.back().inlined_loops > 0) return make();
   State::Scope body = std::move(state_->scopes.back());
   state_->scopes.pop_back();
   try {

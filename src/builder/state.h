@@ -14,6 +14,7 @@ struct Builder::State {
     ir::Graph* graph = nullptr;
     std::unordered_multimap<size_t, ir::Node*> nodes;
     std::unordered_set<Dim, DimHash> checked;
+    int inlined_loops = 0;  // whose one turn is being built right here
   };
 
   // Makes new nodes go into a region for as long as it lives.

@@ -49,6 +49,22 @@ TEST(LoopPasses, AnExportedCellKeepsItsResults) {
                                                         {random.floats({5, 40, 3})}}));
 }
 
+TEST(LoopPasses, HoistOnlyOutOfTheirOwnLoopWhenThatSeemsToHaveOneTurn) {
+  // While the outer body is first built, its carried value has one row, and the inner loop is built in place.
+  const auto build = [](Builder& b, const Values& x) {
+    return b.loop(3, nullptr, {x[0]}, [&](Dim turn, const Values& outer) {
+      const Values inner = b.loop(outer[0]->dim(0), nullptr, {x[0]}, [&](Dim, const Values& s) {
+        Value* row = b.add(Gather{0}, {x[1], b.sizes({turn})});
+        return Turn{nullptr, {b.map(Fn::Add, {s[0], row})}, {}};
+      });
+      return Turn{nullptr, {b.concat({outer[0], inner[0]}, 0)}, {}};
+    });
+  };
+  Random random(1);
+  EXPECT_TRUE(matches_reference_on_each(
+      build, {{random.floats({1, 2}), random.floats({3, 2})}, {random.floats({1, 2}), random.floats({4, 2})}}));
+}
+
 TEST(CountTurns, FindsTheCountForAnyStartStepAndBound) {
   for (const int64_t step : {1, 3}) {
     for (const bool tests_first : {true, false}) {
