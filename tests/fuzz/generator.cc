@@ -13,7 +13,7 @@ ir::Values Generator::generate(int count, bool may_fail) {
   may_fail_ = may_fail;
   grow(count);
   ir::Values results{pool_.back().value};
-  for (int64_t more = random_.integer(0, 3); more > 0; --more) results.push_back(pick().value);
+  for (int64_t more = random_.integer(0, 1 + count / 2); more > 0; --more) results.push_back(pick().value);
   return results;
 }
 
@@ -43,8 +43,10 @@ Item Generator::tamed(Item item) {
 }
 
 Item Generator::cropped(Item item, int64_t longest) {
-  for (int axis = 0; axis < item->rank(); ++axis)
-    item.value = b_.slice(item.value, axis, 0, min(item->dim(axis), longest));
+  for (int axis = 0; axis < item->rank(); ++axis) {
+    const Dim size = min(item->dim(axis), longest);
+    item.value = b_.slice(item.value, axis, random_.chance(0.5) ? 0 : item->dim(axis) - size, size);
+  }
   item.longest = longest;
   return item;
 }
@@ -84,6 +86,7 @@ Item Generator::fitted(Item item, DType dtype, const Shape& shape) {
 // Something that broadcasts to the item's shape.
 Item Generator::partner(const Item& item) {
   if (random_.chance(0.2)) return constant(item->dtype(), {});
+  if (random_.chance(0.15)) return item.with(b_.map(random_.pick({Fn::Abs, Fn::Sign}), {item.value}));
   Shape shape = item->shape();
   if (random_.chance(0.3)) {
     shape.erase(shape.begin(), shape.begin() + random_.integer(0, item->rank()));

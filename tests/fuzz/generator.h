@@ -34,7 +34,7 @@ class Generator {
 
  private:
   // Those of the items in the pool.
-  static constexpr int64_t kLongest = 16;
+  static constexpr int64_t kLongest = 20;
   static constexpr int64_t kLargest = 64;
   static constexpr int kHighestRank = 4;
 

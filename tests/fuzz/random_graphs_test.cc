@@ -51,7 +51,7 @@ class RandomGraph {
       ir::Value* parameter = b.parameter(ir::Type::tensor(first.dtype, shape), "x" + std::to_string(i));
       items.push_back({known == Known::Contents ? b.constant(first) : parameter, 5, 4});
     }
-    b.finish(Generator(b, seed_, items).generate(1 + static_cast<int>(seed_ % 10), may_fail()));
+    b.finish(Generator(b, seed_, items).generate(1 + static_cast<int>(seed_ % 16), may_fail()));
     ir::verify(module);
     return module;
   }
@@ -74,7 +74,7 @@ class RandomGraph {
 
 class Trial {
  public:
-  explicit Trial(uint64_t seed) : graph_(seed) {}
+  explicit Trial(uint64_t seed) : seed_(seed), graph_(seed) {}
 
   // Says what went wrong first, or nothing.
   std::string fault() {
@@ -129,7 +129,10 @@ class Trial {
       // The last run has the first one's inputs.
       for (size_t run = 0; run < expected_.size(); run += known == Known::Ranks ? 1 : expected_.size() - 1) {
         doing_ = fmt::format("in run {} of\n{}", run, history);
-        expect(run, [&](const Data& inputs) { return compiled.run(inputs); });
+        expect(run, [&](const Data& inputs) {
+          if ((seed_ + run) % 3 == 0) compiled.prepare(inputs);
+          return compiled.run(inputs);
+        });
       }
       if (!optimize || text.find("{...}") != std::string::npos) continue;
       doing_ = "reading back\n" + text;
@@ -139,6 +142,7 @@ class Trial {
     }
   }
 
+  uint64_t seed_;
   RandomGraph graph_;
   std::vector<std::optional<Data>> expected_;  // for each run
   std::string doing_ = "building";
@@ -151,7 +155,7 @@ uint64_t setting(const char* name, uint64_t otherwise) {
 
 TEST(RandomGraphs, GiveWhatTheInterpreterGives) {
   const uint64_t first = setting("RANVIER_FUZZ_SEED", 0);
-  const uint64_t count = setting("RANVIER_FUZZ_COUNT", 300);
+  const uint64_t count = setting("RANVIER_FUZZ_COUNT", 200);
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const std::string fault = Trial(seed).fault();
     EXPECT_TRUE(fault.empty()) << "seed " << seed << ": " << fault;

@@ -12,7 +12,8 @@ struct Generator::LoopPlan {
   struct Carried {
     Kind kind;
     Item initial;
-    int64_t axis;  // that a cache or a list's items grow along
+    int64_t axis;       // that a cache or a list's items grow along
+    bool twin = false;  // of the first
   };
 
   uint64_t seed = 0;
@@ -92,9 +93,17 @@ void Generator::loop() {
   for (int64_t more = random_.integer(1, 3); more > 0; --more) {
     const Item item = pick(1);
     plan.carried.push_back({static_cast<Kind>(random_.integer(0, 4)), item, axis_of(item)});
-    initial.push_back(plan.carried.back().kind == Kind::List ? b_.add(ir::ListMake{}, {item.value}) : item.value);
+    // Twins can change places, or take one value.
+    if (plan.carried.size() > 1 && random_.chance(0.3)) {
+      plan.carried.back() = plan.carried.front();
+      plan.carried.back().twin = true;
+    }
+    ir::Value* first = plan.carried.back().initial.value;
+    initial.push_back(plan.carried.back().kind == Kind::List ? b_.add(ir::ListMake{}, {first}) : first);
   }
-  for (int64_t more = random_.integer(0, 2); more > 0; --more) plan.stacked.push_back(pick());
+  for (int64_t more = random_.integer(0, 2); more > 0; --more) {
+    plan.stacked.push_back(random_.chance(0.4) ? plan.carried.back().initial : pick());
+  }
   ir::Value* enter = random_.chance(0.2) ? condition() : nullptr;
   if (plan.ending == Ending::Counter) {
     initial.push_back(b_.integer(random_.pick({DType::Int32, DType::Int64}), 0));
@@ -110,7 +119,7 @@ void Generator::loop() {
     return inner(plan.seed).turn_of(plan, turn, carried);
   });
   for (size_t i = 0; i < plan.carried.size(); ++i) {
-    const auto& [kind, item, axis] = plan.carried[i];
+    const auto& [kind, item, axis, twin] = plan.carried[i];
     ir::Value* result = kind == Kind::List ? b_.add(ir::ListConcat{axis}, {results[i]}) : results[i];
     pool_.push_back(tamed({result, kind == Kind::AnyShape ? kLongest : item.longest + 12, kLargest}));
   }
@@ -126,7 +135,7 @@ Turn Generator::turn_of(const LoopPlan& plan, Dim turn, const ir::Values& carrie
   using Kind = LoopPlan::Kind;
   turns_.push_back(turn);
   for (size_t i = 0; i < plan.carried.size(); ++i) {
-    const auto& [kind, item, axis] = plan.carried[i];
+    const auto& [kind, item, axis, twin] = plan.carried[i];
     ir::Value* value = kind == Kind::List ? b_.add(ir::ListAt{}, {carried[i], b_.size(-1)}) : carried[i];
     pool_.push_back({value, kind == Kind::Cache ? item.longest + 12 : std::max(item.longest, kLongest), kLargest});
   }
@@ -138,7 +147,7 @@ Turn Generator::turn_of(const LoopPlan& plan, Dim turn, const ir::Values& carrie
 
   Turn next;
   for (size_t i = 0; i < plan.carried.size(); ++i) {
-    const auto& [kind, item, axis] = plan.carried[i];
+    const auto& [kind, item, axis, twin] = plan.carried[i];
     const Item source = with_rank(tamed(pick()), item->rank());
     Shape shape = kind == Kind::AnyShape ? source->shape() : item->shape();
     if (kind == Kind::Cache || kind == Kind::List) shape[axis] = random_.chance(0.6) ? 1 : min(source->dim(axis), 2);
@@ -146,7 +155,14 @@ Turn Generator::turn_of(const LoopPlan& plan, Dim turn, const ir::Values& carrie
     if (kind == Kind::Cache) value = b_.concat({carried[i], value}, axis);
     if (kind == Kind::List) value = b_.add(ir::ListInsert{}, {carried[i], value});
     next.carried.push_back(kind == Kind::Unchanged ? carried[i] : value);
-    if (kind != Kind::List) pool_.push_back({next.carried.back(), item.longest + kLongest, kLargest});
+    if (twin && random_.chance(0.6)) {
+      if (random_.chance(0.5))
+        std::swap(next.carried.front(), next.carried.back());
+      else
+        next.carried.back() = random_.chance(0.5) ? carried.front() : next.carried.front();
+    }
+    if (kind != Kind::List && random_.chance(0.5))
+      pool_.push_back({next.carried.back(), item.longest + kLongest, kLargest});
   }
   for (const Item& row : plan.stacked) next.stacked.push_back(fitted(pick(), row->dtype(), row->shape()).value);
   if (plan.ending == LoopPlan::Ending::Data) next.condition = condition();

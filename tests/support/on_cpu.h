@@ -29,6 +29,7 @@ class CpuProgram {
  public:
   explicit CpuProgram(ir::Module module, const RunOptions& options = {});
 
+  void prepare(const Data& inputs) { executor_.prepare(inputs); }
   // The results are copies.
   Data run(const Data& inputs);
   // The kernel of each step that has run, where the options name a kernel.
