@@ -29,6 +29,10 @@ void sink_transposes(ir::Module& module);
 // Spelled-out layer and RMS normalisation become Normalize.
 void recognize_normalization(ir::Module& module);
 
+// A layer that flattens its input to a matrix and restores the shape afterwards loses both reshapes, so that what
+// follows can be its epilogue.
+void unflatten_products(ir::Module& module);
+
 // Constant scales and shifts go into the weights, gains and biases before them, and zero padding into a convolution.
 void fold_into_weights(ir::Module& module);
 

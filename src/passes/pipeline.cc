@@ -24,6 +24,7 @@ constexpr Pass kPasses[] = {
     {"recognize_attention", recognize_attention, OpKind::Softmax},
     {"sink_transposes", sink_transposes, OpKind::Transpose},
     {"recognize_normalization", recognize_normalization, OpKind::Reduce},
+    {"unflatten_products", unflatten_products, OpKind::MatMul},
     {"fold_into_weights", fold_into_weights, std::nullopt},
     {"merge_products", merge_products, OpKind::MatMul},
     {"keep_last_turn", keep_last_turn, OpKind::Loop},

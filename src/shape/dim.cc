@@ -52,26 +52,6 @@ class Substitution {
   std::unordered_map<Dim, Dim, DimHash> done_;
 };
 
-std::string joined(const Dims& dims, const char* separator, std::string (*print)(Dim)) {
-  std::string text;
-  for (const Dim dim : dims) text += (text.empty() ? "" : separator) + print(dim);
-  return text;
-}
-
-std::string factor_to_string(Dim dim) { return is_kind(dim, Kind::Sum) ? "(" + to_string(dim) + ")" : to_string(dim); }
-
-std::string sum_to_string(const Expr& sum) {
-  std::string text;
-  const auto append = [&](int64_t coefficient, const std::string& atom) {
-    const std::string digits = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
-    text += coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
-    text += atom.empty() ? digits : digits == "1" ? atom : digits + "*" + atom;
-  };
-  for (size_t i = 0; i < sum.operands.size(); ++i) append(sum.coefficients[i], to_string(sum.operands[i]));
-  if (sum.constant != 0) append(sum.constant, "");
-  return text;
-}
-
 }  // namespace
 
 Dim Dim::unknown() {
@@ -104,28 +84,5 @@ bool depends_on(Dim dim, Dim symbol) {
 }
 
 Dim substitute(Dim dim, const std::function<Dim(Dim)>& replacement) { return Substitution(replacement).apply(dim); }
-
-std::string to_string(Dim dim) {
-  if (dim.is_constant()) return std::to_string(dim.constant());
-  const Expr& expr = *dim.expr();
-  const auto call = [&](const char* opening, const char* closing = ")") {
-    return opening + joined(expr.operands, ", ", to_string) + closing;
-  };
-  switch (expr.kind) {
-    case Kind::Sum: return sum_to_string(expr);
-    case Kind::Product: return joined(expr.operands, "*", factor_to_string);
-    case Kind::FloorDiv: return call("div(");
-    case Kind::Min: return call("min(");
-    case Kind::Max: return call("max(");
-    case Kind::Broadcast: return call("broadcast(");
-    case Kind::Positive: return call("less(0, ");
-    case Kind::Zero: return call("equal(", ", 0)");
-    case Kind::Select: return call("select(");
-    case Kind::Symbol: break;
-  }
-  return expr.name;
-}
-
-std::string to_string(const Dims& dims) { return "[" + joined(dims, ", ", to_string) + "]"; }
 
 }  // namespace ranvier

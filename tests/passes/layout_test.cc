@@ -43,6 +43,16 @@ TEST(FoldIntoWeights, LeavesPaddingThatCropsOrIsNotZero) {
   }
 }
 
+TEST(UnflattenProducts, RemovesTheReshapesAroundALayer) {
+  const auto build = [](Builder& b, const Values& x) {
+    Value* flat = b.reshape(x[0], {x[0]->dim(0) * 3, 5});
+    Value* y = b.map(Fn::Add, {b.matmul(flat, weights(b, {5, 4})), weights(b, {4})});
+    return Values{b.map(Fn::Relu, {b.reshape(y, {x[0]->dim(0), 3, 4})})};
+  };
+  EXPECT_EQ(count_of<Reshape>(*optimized(build, {floats({kAny, 3, 5})}).graph), 0);
+  EXPECT_TRUE(matches_reference(build, {Random(5).floats({2, 3, 5})}));
+}
+
 TEST(MergeProducts, JoinsTheLayersThatAreSplitIntoHeads) {
   const auto build = [](Builder& b, const Values& x) {
     const auto heads = [&](Value* y) { return b.reshape(y, {y->dim(0), 2, floor_div(y->dim(1), 2)}); };

@@ -56,6 +56,13 @@ TEST_F(DimTest, NamesAreUniqueIdentifiers) {
   EXPECT_EQ(to_string(2 * n_ * (m_ + 1) - m_ - 3), "-m + 2*n*(m + 1) - 3");
 }
 
+TEST_F(DimTest, AnExpressionThatDoublesAtEachLevelStaysCheap) {
+  Dim size = n_;
+  for (int level = 0; level < 100; ++level) size = select(less(size, m_), floor_div(size, 2), min(size, level + m_));
+  EXPECT_LT(to_string(size).size(), 10000);
+  EXPECT_EQ(substitute(size, [&](Dim symbol) { return symbol == n_ ? 9 : 0; }), 0);
+}
+
 TEST_F(DimTest, ComparesTheEndsOfInt64) {
   const Dim any = table_.symbol("any", Range{});
   for (const int64_t value : {INT64_MIN, int64_t{-1}, int64_t{5}, INT64_MAX}) {

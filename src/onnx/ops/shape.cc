@@ -22,12 +22,10 @@ bool divides(Dim factor, Dim multiple) { return floor_div(multiple, factor) * fa
 
 // A 0 in the target stands for the size of the same axis of x.
 Shape copy_zeros(Shape target, Term x) {
-  // Where the one size that can be 0 makes x empty, copying another size in its place could only fail.
+  // Where a computed size of 0 makes x empty, copying another size in its place could only fail, or with a second 0
+  // give an empty tensor of a shape that nobody meant. Allowing for that would make every later size depend on it.
   const auto may_be_zero = [](Dim size) { return size.range().contains(0); };
-  if (product(target) == x.count() && std::count_if(target.begin(), target.end(), may_be_zero) == 1 &&
-      std::count(target.begin(), target.end(), 0) == 0) {
-    return target;
-  }
+  if (product(target) == x.count() && std::count(target.begin(), target.end(), 0) == 0) return target;
   for (int axis = 0; axis < std::ssize(target); ++axis) {
     Dim& size = target[axis];
     if (size == 0) {
