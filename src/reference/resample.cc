@@ -11,10 +11,12 @@ using ir::Coordinates;
 using ir::Interpolation;
 
 float round_by(ir::NearestRule rule, float x) {
+  // A half that rounding has moved a little, as in 1 / (2.0F / 13), is still a half.
+  constexpr float kSlack = 1e-6F;
   const float below = std::floor(x);
   switch (rule) {
-    case ir::NearestRule::RoundPreferFloor: return x - below > 0.5F ? below + 1 : below;
-    case ir::NearestRule::RoundPreferCeil: return x - below >= 0.5F ? below + 1 : below;
+    case ir::NearestRule::RoundPreferFloor: return x - below - 0.5F > kSlack ? below + 1 : below;
+    case ir::NearestRule::RoundPreferCeil: return x - below - 0.5F >= -kSlack ? below + 1 : below;
     case ir::NearestRule::Ceil: return std::ceil(x);
     case ir::NearestRule::Floor: break;
   }
@@ -55,7 +57,9 @@ T AxisSampler::coordinate(int64_t position) const {
   const T half = 0.5;
   switch (op_->coordinates) {
     case Coordinates::HalfPixel: return (x + half) / scale - half;
-    case Coordinates::HalfPixelSymmetric: return input / 2 * (1 - output / (scale * input)) + (x + half) / scale - half;
+    case Coordinates::HalfPixelSymmetric:
+      // The sum is in float64 for either type.
+      return static_cast<T>(input / 2 * (1 - output / (scale * input)) + (x + 0.5) / scale - 0.5);
     case Coordinates::PytorchHalfPixel: return output_size_ > 1 ? (x + half) / scale - half : 0;
     case Coordinates::AlignCorners: return output_size_ > 1 ? x * (input - 1) / (output - 1) : 0;
     case Coordinates::Asymmetric: return x / scale;

@@ -62,6 +62,12 @@ TEST(Resize, NearestBreaksTiesByItsRule) {
             "float32[3]{1, 4, 8}");
 }
 
+TEST(Resize, AHalfThatFloat32MissesIsStillATie) {
+  EXPECT_EQ(run_node("resize axes=[0] sizes=[2] coordinates=asymmetric nearest=round_prefer_ceil",
+                     {"int8[13]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}", "float32[1]{0}", "float32[2, 1]{0, 1}"}),
+            "int8[2]{0, 7}");
+}
+
 TEST(Resize, Interpolates) {
   const std::string linear = "resize axes=[0] interpolation=linear ";
   EXPECT_EQ(run_node(linear + "sizes=[8]", resized_row()), "float32[8]{1, 1.25, 1.75, 2.5, 3.5, 5, 7, 8}");
