@@ -12,6 +12,18 @@ using namespace ir;
 // No loop gets this far, and it leaves room to do arithmetic on the turn.
 constexpr int64_t kLastTurn = int64_t{1} << 48;
 
+template <class Action>
+class OnExit {
+ public:
+  explicit OnExit(Action action) : action_(std::move(action)) {}
+  OnExit(const OnExit&) = delete;
+  OnExit& operator=(const OnExit&) = delete;
+  ~OnExit() { action_(); }
+
+ private:
+  Action action_;
+};
+
 bool is_boxed(const Type& type) { return type.kind == Type::Kind::Boxed; }
 
 Value* as_condition(Builder& b, Value* condition) {
@@ -60,14 +72,8 @@ Values Builder::loop(Dim limit, Value* condition, const Values& initial,
 
   if (limit == 1 && uniform_value(condition) == 1) {
     ++state_->scopes.back().inlined_loops;
-    Turn only;
-    try {
-      only = run_body(0, initial);
-    } catch (...) {
-      --state_->scopes.back().inlined_loops;
-      throw;
-    }
-    --state_->scopes.back().inlined_loops;
+    const OnExit leave([&] { --state_->scopes.back().inlined_loops; });
+    Turn only = run_body(0, initial);
     for (Value* row : only.stacked) {
       only.carried.push_back(row->type.is_tensor() ? unsqueeze(row, 0)
                                                    : add(ListConcat{0, true}, {add(ListMake{row->dtype()}, {row})}));
@@ -143,13 +149,8 @@ void Builder::before_loop(const std::function<void()>& make) {
   if (state_->scopes.back().inlined_loops > 0) return make();
   State::Scope body = std::move(state_->scopes.back());
   state_->scopes.pop_back();
-  try {
-    make();
-  } catch (...) {
-    state_->scopes.push_back(std::move(body));
-    throw;
-  }
-  state_->scopes.push_back(std::move(body));
+  const OnExit reenter([&] { state_->scopes.push_back(std::move(body)); });
+  make();
 }
 
 }  // namespace ranvier

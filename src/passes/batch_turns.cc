@@ -146,6 +146,6 @@ class BatchTurns : public Rewriter {
 
 }  // namespace
 
-void batch_turns(Module& module) { BatchTurns(module).run(); }
+const Pass kBatchTurns{"batch_turns", is_a<Loop>, run_rewriter<BatchTurns>};
 
 }  // namespace ranvier::passes

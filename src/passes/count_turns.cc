@@ -88,6 +88,6 @@ class CountTurns : public Rewriter {
 
 }  // namespace
 
-void count_turns(Module& module) { CountTurns(module).run(); }
+const Pass kCountTurns{"count_turns", is_a<Loop>, run_rewriter<CountTurns>};
 
 }  // namespace ranvier::passes

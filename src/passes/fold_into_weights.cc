@@ -114,8 +114,17 @@ class FoldIntoWeights : public Rewriter {
   }
 };
 
+// A lone bias is where it should be already.
+bool may_fold(const Node& node) {
+  if (node.op.is<Conv>()) return made_by<Pad>(node.inputs[0]) != nullptr;
+  if (!node.op.is<Map>() || node.inputs.size() != 2 || std::ranges::none_of(node.inputs, is_per_channel)) return false;
+  const Value* x = node.inputs[node.inputs[0]->is_constant ? 1 : 0];
+  const bool after_bias = mapped_by(x, Fn::Add) && std::ranges::any_of(x->node->inputs, has_constant_weights);
+  return after_bias || made_by<Normalize>(x) || (has_constant_weights(x) && node.op.as<Map>().fn != Fn::Add);
+}
+
 }  // namespace
 
-void fold_into_weights(Module& module) { FoldIntoWeights(module).run(); }
+const Pass kFoldIntoWeights{"fold_into_weights", may_fold, run_rewriter<FoldIntoWeights>};
 
 }  // namespace ranvier::passes

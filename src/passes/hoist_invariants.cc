@@ -94,6 +94,6 @@ class HoistInvariants : public Rewriter {
 
 }  // namespace
 
-void hoist_invariants(Module& module) { HoistInvariants(module).run(); }
+const Pass kHoistInvariants{"hoist_invariants", is_a<Loop>, run_rewriter<HoistInvariants>};
 
 }  // namespace ranvier::passes

@@ -72,6 +72,6 @@ class KeepLastTurn : public Rewriter {
 
 }  // namespace
 
-void keep_last_turn(Module& module) { KeepLastTurn(module).run(); }
+const Pass kKeepLastTurn{"keep_last_turn", is_a<Loop>, run_rewriter<KeepLastTurn>};
 
 }  // namespace ranvier::passes

@@ -96,8 +96,13 @@ class MergeProducts : public Rewriter {
   std::unordered_map<const Node*, std::vector<Layer>> merged_;  // empty for all but the first product of each set
 };
 
+bool splits_an_axis(const Node& node) {
+  if (!node.op.is<Reshape>() || node.output()->rank() <= node.inputs[0]->rank()) return false;
+  return made_by<MatMul>(node.inputs[0]) || mapped_by(node.inputs[0], Fn::Add);
+}
+
 }  // namespace
 
-void merge_products(Module& module) { MergeProducts(module).run(); }
+const Pass kMergeProducts{"merge_products", splits_an_axis, run_rewriter<MergeProducts>};
 
 }  // namespace ranvier::passes

@@ -80,8 +80,24 @@ class RecognizeActivations : public Rewriter {
   }
 };
 
+bool may_be_part_of_one(const Node& node) {
+  if (!node.op.is<Map>()) return false;
+  const Values& in = node.inputs;
+  const auto gates = [&](size_t side) {
+    return mapped_by(in[side], Fn::Sigmoid) && in[side]->node->inputs[0] == in[1 - side];
+  };
+  switch (node.op.as<Map>().fn) {
+    case Fn::Erf: return true;
+    case Fn::Tanh: return mapped_by(in[0], Fn::Mul) != nullptr;
+    case Fn::Clip: return mapped_by(in[0], Fn::Add) != nullptr;
+    case Fn::Div: return mapped_by(in[0], Fn::Exp) != nullptr;
+    case Fn::Mul: return gates(0) || gates(1);
+    default: return false;
+  }
+}
+
 }  // namespace
 
-void recognize_activations(Module& module) { RecognizeActivations(module).run(); }
+const Pass kRecognizeActivations{"recognize_activations", may_be_part_of_one, run_rewriter<RecognizeActivations>};
 
 }  // namespace ranvier::passes

@@ -79,6 +79,6 @@ class RecognizeAttention : public Rewriter {
 
 }  // namespace
 
-void recognize_attention(Module& module) { RecognizeAttention(module).run(); }
+const Pass kRecognizeAttention{"recognize_attention", is_a<Softmax>, run_rewriter<RecognizeAttention>};
 
 }  // namespace ranvier::passes

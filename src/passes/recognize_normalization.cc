@@ -51,8 +51,12 @@ class RecognizeNormalization : public Rewriter {
   }
 };
 
+bool averages_squares(const Node& node) {
+  return node.op.is<Reduce>() && averaged(node.output()) && mapped_by(node.inputs[0], Fn::Mul);
+}
+
 }  // namespace
 
-void recognize_normalization(Module& module) { RecognizeNormalization(module).run(); }
+const Pass kRecognizeNormalization{"recognize_normalization", averages_squares, run_rewriter<RecognizeNormalization>};
 
 }  // namespace ranvier::passes

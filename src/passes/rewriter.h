@@ -64,4 +64,9 @@ class Rewriter {
   Builder b_;
 };
 
+template <class SomeRewriter>
+void run_rewriter(ir::Module& module) {
+  SomeRewriter(module).run();
+}
+
 }  // namespace ranvier::passes

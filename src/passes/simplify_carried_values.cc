@@ -63,6 +63,6 @@ class SimplifyCarriedValues : public Rewriter {
 
 }  // namespace
 
-void simplify_carried_values(Module& module) { SimplifyCarriedValues(module).run(); }
+const Pass kSimplifyCarriedValues{"simplify_carried_values", is_a<Loop>, run_rewriter<SimplifyCarriedValues>};
 
 }  // namespace ranvier::passes

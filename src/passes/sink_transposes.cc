@@ -142,6 +142,6 @@ class SinkTransposes : public Rewriter {
 
 }  // namespace
 
-void sink_transposes(Module& module) { SinkTransposes(module).run(); }
+const Pass kSinkTransposes{"sink_transposes", is_a<Transpose>, run_rewriter<SinkTransposes>};
 
 }  // namespace ranvier::passes

@@ -33,8 +33,10 @@ class UnflattenProducts : public Rewriter {
   }
 };
 
+bool multiplies_a_reshape(const Node& node) { return node.op.is<MatMul>() && made_by<Reshape>(node.inputs[0]); }
+
 }  // namespace
 
-void unflatten_products(Module& module) { UnflattenProducts(module).run(); }
+const Pass kUnflattenProducts{"unflatten_products", multiplies_a_reshape, run_rewriter<UnflattenProducts>};
 
 }  // namespace ranvier::passes

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ir/opaque.h"
+#include "ir/uses.h"
 #include "reference/interpreter.h"
 #include "runtime/compiled.h"
 
@@ -14,7 +15,7 @@ using plan::Step;
 
 class StepCompiler {
  public:
-  explicit StepCompiler(Program::Compiled& program) : program_(program) {}
+  explicit StepCompiler(Program::Compiled& program) : program_(program), uses_(*program.module.graph) {}
 
   void compile(const plan::Routine& routine) {
     for (const Step& step : routine.steps) {
@@ -32,11 +33,21 @@ class StepCompiler {
             program_.sizes.add(view.offset * static_cast<int64_t>(size_of(view.dtype)))};
   }
 
-  Tensor evaluate(const ir::Value& value) const {
-    return reference::evaluate_constant(value, *program_.module.strings);
+  // A constant that several nodes use is computed once, which also lets a device see that they are the same weights.
+  Tensor evaluate(const ir::Value& value) {
+    if (const auto found = shared_constants_.find(&value); found != shared_constants_.end()) return found->second;
+    Tensor tensor = reference::evaluate_constant(value, *program_.module.strings);
+    if (uses_.of(&value).size() > 1 || is_behind_shared_transpose(value)) shared_constants_[&value] = tensor;
+    return tensor;
   }
 
  private:
+  // A device may ask for what a transposed weight is made from.
+  bool is_behind_shared_transpose(const ir::Value& value) const {
+    const ir::Node* user = uses_.only_user(&value);
+    return user && user->op.is<ir::Transpose>() && uses_.of(user->output()).size() > 1;
+  }
+
   CompiledStep compile(const Step& step) {
     CompiledStep compiled;
     Dims watched;
@@ -91,6 +102,8 @@ class StepCompiler {
   }
 
   Program::Compiled& program_;
+  const ir::Uses uses_;
+  std::unordered_map<const ir::Value*, Tensor> shared_constants_;
 };
 
 }  // namespace
