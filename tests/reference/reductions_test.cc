@@ -59,8 +59,16 @@ TEST(Normalize, WithAndWithoutTheMean) {
 
 TEST(NonZero, GivesARowForEachPosition) {
   EXPECT_EQ(run_node("non_zero", {"bool[2, 2]{false, true, true, false}"}), "int64[2, 2]{0, 1, 1, 0}");
+  EXPECT_EQ(run_node("non_zero", {"bool[5]{false, true, false, true, false}"}), "int64[2, 1]{1, 3}");
   EXPECT_EQ(run_node("non_zero", {"bool[2, 0]{}"}), "int64[0, 2]{}");
   EXPECT_EQ(run_node("non_zero", {"bool[]{true}"}), "int64[1, 0]{}");
+}
+
+TEST(SuppressBoxes, EachBatchHasItsOwnBoxes) {
+  EXPECT_EQ(run_node("suppress_boxes has_score_threshold=true",
+                     {"float32[2, 2, 4]{0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 2, 2, 3, 3}",
+                      "float32[2, 2, 2]{1, 2, 0, 0, 0, 0, 1, 2}", "int64[]{9}", "float32[]{0.5}", "float32[]{0.5}"}),
+            "int64[3, 3]{0, 0, 1, 1, 1, 1, 1, 1, 0}");
 }
 
 TEST(SuppressBoxes, KeepsTheBestOfThoseThatOverlap) {

@@ -18,8 +18,9 @@ class GatherKernel final : public runtime::CopyableKernel<GatherKernel<T>> {
 
   void bind(Launch& launch) override {
     const runtime::Operand& x = launch.inputs[0];
-    outer_ = Rows(x.shape.first(axis_), x.strides);
-    inner_ = Rows(x.shape.subspan(axis_ + 1), x.strides.subspan(axis_ + 1));
+    // In place: where data decides the number of indices this runs on every turn, and Rows is large.
+    std::construct_at(&outer_, x.shape.first(axis_), x.strides);
+    std::construct_at(&inner_, x.shape.subspan(axis_ + 1), x.strides.subspan(axis_ + 1));
     count_ = reference::count_of(launch.inputs[1].shape);
     length_ = reference::count_of(x.shape.subspan(axis_ + 1));
     cycles_ = reference::count_of(x.shape.first(axis_)) * (2 + length_ * kSize / 16);
@@ -49,6 +50,13 @@ class GatherKernel final : public runtime::CopyableKernel<GatherKernel<T>> {
     } else if (inner_.length() == length_ && inner_.step(0) == 1) {
       const int64_t bytes = length_ * kSize;
       for (int64_t i = begin; i < end; ++i) reference::copy_bytes(to + i * bytes, from + offset(i) * kSize, bytes);
+    } else if (const int64_t length = length_, step = inner_.step(0); inner_.length() == length) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t start = offset(i);
+        for (int64_t j = 0; j < length; ++j) {
+          reference::store_element(to, i * length + j, reference::load_element<T>(from, start + j * step));
+        }
+      }
     } else {
       for (int64_t i = begin, place = begin * length_; i < end; ++i) {
         inner_.for_each_element([&, start = offset(i)](const Rows::Offsets& at) {

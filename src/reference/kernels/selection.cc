@@ -99,6 +99,17 @@ int64_t count_true(const View& x) {
 
 void find_true(const View& x, int64_t* positions) {
   if (x.shape.empty()) return;
+  if (x.shape.size() == 1) {
+    // Without a branch on the data: each position is written, and then kept or overwritten.
+    const uint8_t* flags = x.as<uint8_t>();
+    int64_t end = x.shape[0];
+    while (end > 0 && flags[end - 1] == 0) --end;
+    for (int64_t i = 0; i < end; ++i) {
+      *positions = i;
+      positions += flags[i] != 0 ? 1 : 0;
+    }
+    return;
+  }
   const int64_t length = x.shape.back();
   const IntSpan outer = x.shape.first(x.shape.size() - 1);
   Extents position = Extents::filled(outer.size(), 0);
@@ -127,8 +138,13 @@ std::span<const int64_t> suppress_boxes(const ir::SuppressBoxes& op, const View&
   auto* const heap = reinterpret_cast<uint64_t*>(places + total);
   auto* const kept = reinterpret_cast<Box*>(heap + count);
   int64_t* next_place = places;
+  const float* corners = boxes.as<float>();
+  int64_t batch_end = count * scores.shape[1];
   for (int64_t start = 0; start < total && suppression.limit > 0; start += count) {
-    const float* corners = boxes.as<float>() + start / (count * scores.shape[1]) * count * 4;
+    if (start == batch_end) {
+      corners += count * 4;
+      batch_end += count * scores.shape[1];
+    }
     uint64_t* heap_end = heap;
     for (int64_t i = 0; i < count; ++i) {
       const float score = scores.as<float>()[start + i];
@@ -149,11 +165,20 @@ std::span<const int64_t> suppress_boxes(const ir::SuppressBoxes& op, const View&
 }
 
 void write_kept_boxes(std::span<const int64_t> places, IntSpan scores_shape, int64_t* result) {
+  // The rows of scores come in order, so counting through them does without divisions, which would cost more than all
+  // else.
+  int64_t batch = 0;
+  int64_t label = 0;
+  int64_t row_start = 0;
   for (const int64_t place : places) {
-    const int64_t row = place / scores_shape[2];
-    *result++ = row / scores_shape[1];
-    *result++ = row % scores_shape[1];
-    *result++ = place % scores_shape[2];
+    for (; place >= row_start + scores_shape[2]; row_start += scores_shape[2]) {
+      if (++label < scores_shape[1]) continue;
+      label = 0;
+      ++batch;
+    }
+    *result++ = batch;
+    *result++ = label;
+    *result++ = place - row_start;
   }
 }
 
