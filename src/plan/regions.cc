@@ -34,6 +34,19 @@ std::optional<int64_t> growing_axis(const Graph& body, size_t index) {
   return concat->axis;
 }
 
+// The results of the scatters that lead from a carried value to its next, if nothing else reads what they overwrite.
+// This is the one case in which a step's output overlaps its input.
+std::vector<const Value*> updates_in_place(const Graph& body, size_t index, const Uses& uses) {
+  std::vector<const Value*> updated;
+  for (const Value* value = body.results[1 + index]; value != body.parameters[index].get();
+       value = value->node->inputs[0]) {
+    const bool scatters = made_by<ScatterNd>(value) || made_by<ScatterElements>(value);
+    if (!scatters || uses.of(value->node->inputs[0]).size() != 1) return {};
+    updated.push_back(value);
+  }
+  return updated;
+}
+
 View reserved_view(const Reservation& reservation, DType dtype, const Shape& shape, int64_t axis) {
   Shape room = shape;
   room[axis] = reservation.capacity;
@@ -113,12 +126,16 @@ void Planner::plan_carried(const Node& node, size_t index, LoopSteps& loop) {
 
   const DType dtype = parameter->dtype();
   const int current_block = new_block(Block::Kind::Growing);
-  const int next_block = new_block(Block::Kind::Growing);
   const View first = new_buffer(dtype, initial->shape(), current_block);
   copy(view_of(initial), first);
   planned_[parameter] = {{dense_view(first.buffer, dtype, parameter->shape())}, &loop.body, std::nullopt};
   define(output, {dense_view(first.buffer, dtype, output->shape())});
 
+  if (const std::vector<const Value*> updated = updates_in_place(body, index, uses_); !updated.empty()) {
+    for (const Value* value : updated) homes_[value] = new_buffer(dtype, value->shape(), current_block);
+    return;
+  }
+  const int next_block = new_block(Block::Kind::Growing);
   const View target = new_buffer(dtype, next->shape(), next_block);
   offer_home(body, next, target);
   loop.deliveries.emplace_back([=, this] { copy(view_of(next), target); });

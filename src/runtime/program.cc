@@ -67,7 +67,7 @@ class StepCompiler {
     if (step.task.node) watch(step.task.node->op.dims());
     add(watched);
     set_watched(compiled, watched, step.task.node ? step.task.node->symbols : Dims{});
-    add_unwatched(step);
+    if (step.kind != Step::Kind::Compute) add_unwatched(step);
     if (step.kind == Step::Kind::Compute) {
       compiled.kernel = program_.device->compile(step.task, [&](const ir::Value& value) { return evaluate(value); });
     }

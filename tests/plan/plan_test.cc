@@ -65,6 +65,24 @@ TEST(Plan, ALongChainTakesTwoBlocks) {
   EXPECT_EQ(std::ranges::count(plan_of(module).blocks, plan::Block::Kind::Arena, &plan::Block::kind), 2);
 }
 
+TEST(Plan, ACarriedTensorIsUpdatedInPlaceUnlessItsOldContentsAreRead) {
+  for (const bool reads_old : {false, true}) {
+    const auto build = [&](Builder& b, const Values& x) {
+      return b.loop(x[0]->dim(0), nullptr, {x[0]}, [&](Dim turn, const Values& s) {
+        Value* row = b.map(Fn::Exp, {b.slice(x[0], 0, turn, 1)});
+        Value* next = b.add(ScatterNd{}, {s[0], b.reshape(b.size(turn), {1, 1}), row});
+        return Turn{nullptr, {next}, {b.map(Fn::Sub, {next, reads_old ? s[0] : x[0]})}};
+      });
+    };
+    const Module module = build_module(build, {floats({kAny, 3})});
+    const plan::Plan plan = plan_of(module);
+    const auto loop = std::ranges::find(plan.main.steps, Step::Kind::Loop, &Step::kind);
+    EXPECT_EQ(loop->routines[0].steps.back().assignment.swaps.size(), reads_old ? 1 : 0);
+    Random random(4);
+    EXPECT_TRUE(matches_reference_on_each(build, {{random.floats({4, 3})}, {random.floats({9, 3})}}));
+  }
+}
+
 TEST(Plan, ACacheGrowsInPlaceOnAnyAxis) {
   for (const int64_t axis : {0, 1, 2}) {
     const auto build = [&](Builder& b, const Values& x) {

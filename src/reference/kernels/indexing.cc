@@ -44,7 +44,7 @@ class Merger {
  public:
   Merger(ir::Combine combine, const View& x, const View& updates, const View& result)
       : updates_(updates.data), result_(result.data), size_(size_of(x.dtype)) {
-    copy_bytes(result.data, x.data, count_of(x.shape) * size_);
+    if (result.data != x.data) copy_bytes(result.data, x.data, count_of(x.shape) * size_);
     if (combine == ir::Combine::Replace) return;
     const bool is_bool = x.dtype == DType::Bool;
     ir::Fn fn = combine == ir::Combine::Min || combine == ir::Combine::Product ? ir::Fn::Min : ir::Fn::Max;
