@@ -51,6 +51,9 @@ extern const Pass kFoldIntoWeights;
 // Layers that multiply one input by different weights, as attention's queries, keys and values do, become one.
 extern const Pass kMergeProducts;
 
+// A product of quantised integers runs on the float32 kernels, in parts so shallow that every sum is exact.
+extern const Pass kFloatIntegerProducts;
+
 // A loop output of which only the last row is read is not stacked.
 extern const Pass kKeepLastTurn;
 

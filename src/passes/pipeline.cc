@@ -8,7 +8,8 @@ namespace {
 constexpr const Pass* kPasses[] = {
     &kSimplifyCarriedValues, &kCountTurns,         &kHoistInvariants, &kBatchTurns,
     &kRecognizeActivations,  &kRecognizeAttention, &kSinkTransposes,  &kRecognizeNormalization,
-    &kUnflattenProducts,     &kFoldIntoWeights,    &kMergeProducts,   &kKeepLastTurn,
+    &kUnflattenProducts,     &kFoldIntoWeights,    &kMergeProducts,   &kFloatIntegerProducts,
+    &kKeepLastTurn,
 };
 
 }  // namespace

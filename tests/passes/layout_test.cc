@@ -53,6 +53,18 @@ TEST(UnflattenProducts, RemovesTheReshapesAroundALayer) {
   EXPECT_TRUE(matches_reference(build, {Random(5).floats({2, 3, 5})}));
 }
 
+TEST(FloatIntegerProducts, StayExactWhereTheWholeSumIsBeyondFloat32) {
+  Random random(6);
+  const Tensor right = random.tensor(DType::Int8, {1031, 5}, -128, -120);
+  const auto build = [&](Builder& b, const Values& x) {
+    Value* centered = b.map(Fn::Sub, {b.cast(b.constant(right), DType::Int32), b.integer(DType::Int32, 127)});
+    return Values{b.matmul(b.cast(x[0], DType::Int32), centered)};
+  };
+  EXPECT_TRUE(matches_reference(build, {random.tensor(DType::UInt8, {3, 1031}, 250, 255)}, {.kernel = "mat_mul"}));
+  EXPECT_TRUE(matches_reference(
+      MatMul{}, {random.tensor(DType::Int32, {2, 9}, 1e4, 2e4), random.tensor(DType::Int32, {9, 2}, 1e3, 1e4)}));
+}
+
 TEST(MergeProducts, JoinsTheLayersThatAreSplitIntoHeads) {
   const auto build = [](Builder& b, const Values& x) {
     const auto heads = [&](Value* y) { return b.reshape(y, {y->dim(0), 2, floor_div(y->dim(1), 2)}); };
