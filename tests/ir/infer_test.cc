@@ -68,6 +68,8 @@ TEST(Infer, Movement) {
 }
 
 TEST(Infer, RefusesTensorsBeyondTheLimits) {
+  EXPECT_EQ(inferred("pad(%a, %b) before=[9223372036854775807] after=[9223372036854775807]", {"int8[5]", "int8[]"}),
+            "shape error: a padding of 9223372036854775807 is too large");
   EXPECT_THAT(inferred("gather(%a, %b)", {"int8[1,1,1,1,1,1,1,1,1]", "int64[1,1,1,1,1,1,1,1,1]"}),
               HasSubstr("17 axes"));
   EXPECT_THAT(inferred("broadcast(%a) shape=[4294967296, 4294967296]", {"int8[]"}), HasSubstr("too large"));

@@ -20,8 +20,7 @@ void check_positive(const Rule& rule, std::string_view attribute, const Ints& va
 void check_window(Rule& rule, const Window& window, size_t axes, bool may_crop) {
   check_positive(rule, "strides", window.strides, axes);
   check_positive(rule, "dilations", window.dilations, axes);
-  rule.length("before", window.before.size(), axes);
-  rule.length("after", window.after.size(), axes);
+  rule.padding(window.before, window.after, axes);
   for (size_t axis = 0; axis < axes && !may_crop; ++axis) {
     rule.require(both(less_equal(0, window.before[axis]), less_equal(0, window.after[axis])),
                  "the padding of {} before and {} after must not be negative", {window.before, window.after});

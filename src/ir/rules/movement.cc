@@ -122,8 +122,7 @@ void apply(const Pad& op, Rule& rule) {
   rule.input_count(2);
   const Value& x = rule.tensor(0);
   rule.scalar(1, x.dtype());
-  rule.length("before", op.before.size(), x.rank());
-  rule.length("after", op.after.size(), x.rank());
+  rule.padding(op.before, op.after, x.rank());
   Shape shape = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis) shape[axis] = shape[axis] + op.before[axis] + op.after[axis];
   for (int axis = 0; axis < x.rank(); ++axis) {

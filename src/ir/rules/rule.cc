@@ -128,6 +128,16 @@ void Rule::length(std::string_view attribute, size_t length, size_t axes) const 
   if (length != axes) fail<ShapeError>("'{}' of {} has {} entries, for {} axes", attribute, name(), length, axes);
 }
 
+void Rule::padding(const Dims& before, const Dims& after, size_t axes) const {
+  length("before", before.size(), axes);
+  length("after", after.size(), axes);
+  constexpr Range kPaddings{-(int64_t{1} << 56), int64_t{1} << 56};
+  for (const Dim count : joined(before, after)) {
+    if (count.is_constant() && !kPaddings.contains(count.constant()))
+      fail<ShapeError>("a padding of {} is too large", count.constant());
+  }
+}
+
 void Rule::require_sizes(const Shape& shape) {
   for (const Dim size : shape) {
     if (size.range().low < 0) require(less_equal(0, size), "the shape {} has a negative size", {shape});

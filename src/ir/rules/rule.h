@@ -47,6 +47,8 @@ class Rule {
   void ascending_axes(const Ints& axes, int rank) const;
   // Checks that an attribute has one entry for each of `axes` axes.
   void length(std::string_view attribute, size_t length, size_t axes) const;
+  // The same for the two sides of a padding, which must also be small enough to add up.
+  void padding(const Dims& before, const Dims& after, size_t axes) const;
 
   void require(Dim condition, std::string_view message, ShownList shown = {}) {
     rules::require(result.checks, condition, message, shown);
