@@ -14,6 +14,7 @@ ir::Values Generator::generate(int count, bool may_fail) {
   grow(count);
   ir::Values results{pool_.back().value};
   for (int64_t more = random_.integer(0, 1 + count / 2); more > 0; --more) results.push_back(pick().value);
+  if (random_.chance(0.5)) results.push_back(rounding_layer());
   return results;
 }
 
@@ -24,9 +25,9 @@ void Generator::grow(int count) {
       random_.chance(0.35) ? branch() : loop();
       continue;
     }
-    const auto operation =
-        random_.pick({&G::map, &G::map, &G::map, &G::rearrange, &G::rearrange, &G::slice, &G::concat, &G::pad,
-                      &G::reduce, &G::product, &G::product, &G::convolve, &G::index, &G::count, &G::guarded});
+    const auto operation = random_.pick({&G::map, &G::map, &G::map, &G::rearrange, &G::rearrange, &G::slice, &G::concat,
+                                         &G::pad, &G::reduce, &G::product, &G::product, &G::convolve, &G::index,
+                                         &G::count, &G::guarded, &G::heads, &G::resample});
     pool_.push_back(tamed((this->*operation)()));
   }
 }

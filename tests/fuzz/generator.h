@@ -1,4 +1,4 @@
-// Builds random graphs that are valid for inputs of any sizes, and in which all arithmetic is exact.
+// Builds random graphs that are valid for inputs of any sizes, and in which all but the last steps are exact.
 //
 // No choice depends on a size or on data, so one seed gives the same function whether its inputs are symbolic, of
 // fixed shapes, or constants, and a loop's body comes out the same each time that Builder asks for it.
@@ -58,10 +58,16 @@ class Generator {
   Item concat();
   Item pad();
   Item reduce();
-  Item product();
-  Item convolve();
   Item index();
   Item count();
+
+  // ---- layers.cc
+  Item product();
+  Item convolve();
+  Item heads();
+  Item resample();
+  // Its result is no whole number, so nothing is built on it.
+  ir::Value* rounding_layer();
 
   // ---- regions.cc
   struct LoopPlan;

@@ -92,51 +92,6 @@ Item Generator::reduce() {
   return {b_.map(Fn::Max, {result, b_.integer(x->dtype(), -kLargest)}), x.longest, INT32_MAX};
 }
 
-Item Generator::product() {
-  Item x = pick(2);
-  const int64_t width = random_.integer(1, 5);
-  Shape shape = x->shape();
-  Item weights;
-  if (random_.chance(0.3)) {
-    std::swap(shape[x->rank() - 2], shape.back());
-    weights = fitted(pick(), DType::Float32, shape);
-    x.value = b_.cast(x.value, DType::Float32);
-  } else {
-    shape.back() = random_.integer(1, 5);
-    x = fitted(x, DType::Float32, shape);
-    if (random_.chance(0.3)) x.value = b_.concat({x.value, fitted(pick(), DType::Float32, shape).value}, -1);
-    weights = constant(DType::Float32, {x->dim(-1).constant(), width});
-  }
-  Item result{b_.matmul(x.value, weights.value), std::max<int64_t>(x.longest, 5), INT32_MAX};
-  if (random_.chance(0.5)) {
-    const Item terms = fitted(constant(DType::Float32, {width}), DType::Float32, {result->dim(-1)});
-    result.value = b_.map(random_.pick({Fn::Add, Fn::Add, Fn::Mul}), {result.value, terms.value});
-  }
-  if (random_.chance(0.3)) result.value = b_.map(Fn::Add, {result.value, partner(result).value});
-  if (random_.chance(0.3)) result.value = b_.map(Fn::Relu, {result.value});
-  return result;
-}
-
-// Channels-first outside, as the importer writes it.
-Item Generator::convolve() {
-  Item x = pick(3);
-  const size_t axes = x->rank() - 2;
-  const int64_t groups = random_.integer(1, 2);
-  Extents filters{groups * random_.integer(1, 2), random_.integer(1, 2)};
-  Shape shape = x->shape();
-  shape[1] = filters[1] * groups;
-  ir::Window window{{}, Ints(axes, 1)};
-  for (size_t axis = 0; axis < axes; ++axis) {
-    filters.push_back(random_.integer(1, 3));
-    window.strides.push_back(random_.integer(1, 2));
-    window.before.emplace_back(random_.integer(0, 1));
-    window.after.emplace_back(filters.back() - window.before.back().constant());
-  }
-  ir::Value* image = b_.move_axis(fitted(x, DType::Float32, shape).value, 1, -1);
-  image = b_.add(ir::Conv{window, groups}, {image, constant(DType::Float32, filters).value});
-  return {b_.move_axis(image, -1, 1), x.longest + 4, INT32_MAX};
-}
-
 Item Generator::index() {
   Item x = pick(1);
   const int64_t axis = axis_of(x);
@@ -149,6 +104,12 @@ Item Generator::index() {
   x = fitted(x, x->dtype(), shape);
   const Item source = random_.chance(0.5) ? with_rank(pick(), 1) : x.with(b_.size(small_size() - 2));
   ir::Value* indices = b_.map(Fn::Rem, {b_.cast(source.value, DType::Int64), b_.size(shape[axis])});
+  if (random_.chance(0.3)) {
+    indices = fitted(x.with(indices), DType::Int64, with_size(shape, axis, small_size())).value;
+    indices = b_.map(Fn::Rem, {indices, b_.size(shape[axis])});
+    ir::Value* taken = b_.add(ir::GatherElements{axis}, {x.value, indices});
+    return {b_.add(ir::ScatterElements{axis, ir::Combine::Sum}, {x.value, indices, taken}), x.longest, 5 * x.largest};
+  }
   return {b_.add(ir::Gather{axis}, {x.value, indices}), std::max(x.longest, source.longest), x.largest};
 }
 

@@ -12,6 +12,9 @@
 namespace ranvier::test {
 namespace {
 
+// For the last steps, which round numbers of up to 64. Whole numbers must still be equal.
+constexpr Tolerance kTolerance{2e-4};
+
 // How much is known of the inputs when the graph is built.
 enum class Known : uint8_t { Ranks, Shapes, Contents };
 
@@ -109,7 +112,8 @@ class Trial {
     const std::optional<Data>& expected = expected_[run];
     allow_failure(!expected, [&] {
       const Data actual = compute(graph_.runs[run]);
-      const testing::AssertionResult result = agree(Datum::list(actual), Datum::list(expected.value_or(actual)));
+      const testing::AssertionResult result =
+          agree(Datum::list(actual), Datum::list(expected.value_or(actual)), kTolerance);
       if (!result) throw std::runtime_error(result.message());
     });
   }
