@@ -1,0 +1,10 @@
+# Always compiled, so that they keep up with the code; linked only where libFuzzer is asked for.
+foreach(name model engine npy)
+  add_library(${name}_fuzzer_object OBJECT ${name}_fuzzer.cc)
+  target_compile_options(${name}_fuzzer_object PRIVATE ${RANVIER_WARNINGS})
+  target_link_libraries(${name}_fuzzer_object PUBLIC ranvier_tools)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(${name}_fuzzer)
+    target_link_libraries(${name}_fuzzer PRIVATE ${name}_fuzzer_object -fsanitize=fuzzer)
+  endif()
+endforeach()
