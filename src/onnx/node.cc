@@ -31,6 +31,17 @@ Node::Node(const Scope& scope, const source::Node& node, int64_t version)
 
 const std::string& Node::op_type() const { return node_.op_type; }
 
+bool Node::has(size_t index) const {
+  inputs_asked_ = std::max(inputs_asked_, index + 1);
+  return index < inputs_.size() && inputs_[index] != nullptr;
+}
+
+void Node::refuse_surplus_inputs() const {
+  for (size_t i = inputs_asked_; i < inputs_.size(); ++i) {
+    if (inputs_[i] != nullptr) fail("input {}, '{}', is not one that this operator takes", i, node_.inputs[i]);
+  }
+}
+
 Term Node::any(size_t index) const {
   if (!has(index)) fail("input {} is required", index);
   return term(inputs_[index]);
@@ -92,6 +103,12 @@ Dim Node::size(size_t index, Range range) const {
   const Dims values = sizes(index, range);
   if (values.size() != 1) fail<ShapeError>("input {} must be one value, but it has {}", index, values.size());
   return values[0];
+}
+
+Dim Node::read_size(Term value) const {
+  const Dim size = builder_.read_sizes(value.value(), kSizeRange).at(0);
+  require(both(less_equal(0, size), less_equal(size, kSizeRange.high)), "it computes a size of {}", {size});
+  return size;
 }
 
 Ints Node::contents(Term value, const std::string& key) const {
@@ -156,6 +173,15 @@ Ints Node::integers(std::string_view name, Ints fallback) const {
   return find(name) ? integers(name) : std::move(fallback);
 }
 
+void Node::accept_only(std::initializer_list<std::string_view> attributes) const {
+  for (const source::Attribute& attribute : node_.attributes) {
+    const source::Attribute* given = scope_.resolve(attribute);
+    if (given == nullptr || given->ints == Ints{0} || given->floats == std::vector<float>{0}) continue;
+    if (std::count(attributes.begin(), attributes.end(), attribute.name) == 0)
+      fail("its attribute '{}' is not supported", attribute.name);
+  }
+}
+
 std::vector<float> Node::reals(std::string_view name) const {
   return find(name) ? expect(find(name), name, Kind::Floats).floats : std::vector<float>();
 }
@@ -176,6 +202,12 @@ Terms Node::run(std::string_view graph, const Terms& arguments) const {
 }
 
 Term Node::constant(const Tensor& tensor) const { return term(constant_in(builder_, tensor)); }
+
+Term Node::strings(const std::vector<std::string>& texts) const {
+  const Tensor tensor = Tensor::allocate(DType::String, {std::ssize(texts)});
+  for (size_t i = 0; i < texts.size(); ++i) tensor.as<StringElement>()[i] = &texts[i];
+  return constant(tensor);
+}
 
 void Node::require(Dim condition, std::string message, Dims values) const {
   builder_.require(condition, std::move(message), std::move(values));

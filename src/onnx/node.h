@@ -29,7 +29,7 @@ class Node {
 
   // ---- Inputs and outputs
   size_t input_count() const { return inputs_.size(); }
-  bool has(size_t index) const { return index < inputs_.size() && inputs_[index] != nullptr; }
+  bool has(size_t index) const;
   // A tensor of known rank, which must have from `least_rank` to `most_rank` axes.
   Term input(size_t index, int least_rank = 0, int most_rank = kMaxRank) const;
   Term optional(size_t index) const { return has(index) ? input(index) : Term(); }
@@ -45,10 +45,15 @@ class Node {
   Term vector(size_t index) const;
   Dims sizes(size_t index, Range range = kWideRange) const;
   Dim size(size_t index, Range range = kWideRange) const;
+  // The one element of a computed tensor, which must not be negative.
+  Dim read_size(Term value) const;
   Ints constant_integers(size_t index) const;
   int64_t constant_integer(size_t index) const;
   // Whole numbers that decide the structure of the lowering. `key` tells the questions of one node apart.
   Ints decide(const Dims& values, const std::string& key) const;
+
+  // Throws where an input lies beyond the last one that the lowering has asked about.
+  void refuse_surplus_inputs() const;
 
   size_t output_count() const;
   bool wants(size_t output) const;
@@ -64,6 +69,8 @@ class Node {
   DType dtype(std::string_view name, DType fallback = DType::Undefined) const;
   Ints integers(std::string_view name) const;
   Ints integers(std::string_view name, Ints fallback) const;
+  // For a domain whose operators gain attributes without a new version: throws where any other is set, and not to 0.
+  void accept_only(std::initializer_list<std::string_view> attributes) const;
   // These two are empty where the attribute is left out.
   std::vector<float> reals(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
@@ -77,6 +84,7 @@ class Node {
   // ---- New values
   Term term(ir::Value* value) const { return {builder_, value}; }
   Term constant(const Tensor& tensor) const;
+  Term strings(const std::vector<std::string>& texts) const;
   Term number(DType dtype, double value) const { return term(builder_.scalar(dtype, value)); }
   Term zeros(DType dtype, Shape shape) const { return term(builder_.zeros(dtype, std::move(shape))); }
   // int64: a scalar, a vector, and 0, 1, 2...
@@ -100,6 +108,7 @@ class Node {
   const source::Node& node_;
   int64_t version_;
   ir::Values inputs_;
+  mutable size_t inputs_asked_ = 0;
 };
 
 }  // namespace ranvier::onnx

@@ -135,8 +135,9 @@ void Scope::lower_node(const source::Node& node) {
   if (const source::Function* function = function_for(setting_.model->parts().source, node, *setting_.operator_sets)) {
     results = call(*function, node);
   } else {
-    const int64_t version = version_for(node, *setting_.operator_sets);
-    results = values_of(operator_for(node, version).lower(Node(*this, node, version)));
+    const Node view(*this, node, version_for(node, *setting_.operator_sets));
+    results = values_of(operator_for(node, *setting_.operator_sets).lower(view));
+    view.refuse_surplus_inputs();
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;

@@ -30,7 +30,7 @@ class Surveyor {
         if (const source::Function* function = function_for(model_, node, sets)) {
           include(visit(*function, origin_of(node, parent), depth + 1));
         } else {
-          operator_for(node, sets.contains(node.domain) ? version_for(node, sets) : INT64_MAX);
+          operator_for(node, sets);
         }
       } catch (const Error& error) {
         faults_.add(ir::describe(origin_of(node, parent).get()), error);
@@ -42,22 +42,11 @@ class Surveyor {
     return extent;
   }
 
-  bool knows(const source::OperatorSets& sets) {
-    const auto standard = sets.find("");
-    if (standard == sets.end() || standard->second <= kNewestOperatorSet) return true;
-    faults_.add(
-        fmt::format("it imports opset {}, but the newest that this release knows is {}; export it with an older "
-                    "opset, or upgrade Ranvier",
-                    standard->second, kNewestOperatorSet));
-    return false;
-  }
-
  private:
   Extent visit(const source::Function& function, const ir::OriginPtr& call, int depth) {
     const auto [place, is_new] = functions_.try_emplace(&function);
     if (is_new) {
-      Extent extent =
-          knows(function.operator_sets) ? visit(function.body, function.operator_sets, call, depth) : Extent{};
+      Extent extent = visit(function.body, function.operator_sets, call, depth);
       for (const source::Attribute& attribute : function.defaults) {
         if (attribute.graph) extent.nodes += visit(*attribute.graph, function.operator_sets, call, depth + 1).nodes;
       }
@@ -75,9 +64,15 @@ class Surveyor {
 }  // namespace
 
 void survey(const source::Model& model, Faults& faults) {
-  Surveyor surveyor(model, faults);
-  if (!surveyor.knows(model.operator_sets)) return;
-  const Extent extent = surveyor.visit(model.graph, model.operator_sets, nullptr, 1);
+  // Said once, and not of each node.
+  if (const auto standard = model.operator_sets.find(""); standard != model.operator_sets.end()) {
+    try {
+      refuse_future_version("", standard->second);
+    } catch (const Error& error) {
+      return faults.add(error.what());
+    }
+  }
+  const Extent extent = Surveyor(model, faults).visit(model.graph, model.operator_sets, nullptr, 1);
   if (extent.depth > kMaxDepth)
     faults.add(fmt::format("its functions and subgraphs nest more than {} deep", kMaxDepth));
   if (extent.nodes > kMaxNodes) faults.add(fmt::format("its functions expand to more than {:.0f} nodes", kMaxNodes));

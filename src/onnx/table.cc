@@ -24,14 +24,32 @@ const Operator* find_operator(const source::Node& node) {
 
 }  // namespace
 
+void refuse_future_version(std::string_view domain, int64_t version) {
+  const int64_t newest = domain.empty() ? 29 : domain == kClassicalDomain ? 5 : 1;
+  if (version <= newest) return;
+  fail(
+      "it imports opset {} of {}, but the newest that this release knows is {}; export it with an older opset, or "
+      "upgrade Ranvier",
+      version, domain.empty() ? "ai.onnx" : domain, newest);
+}
+
+std::vector<const Operator*> all_operators() {
+  std::vector<const Operator*> all;
+  for (const auto& entry : table()) all.push_back(entry.second);
+  return all;
+}
+
 int64_t version_for(const source::Node& node, const source::OperatorSets& sets) {
   const auto found = sets.find(node.domain);
   if (found == sets.end()) fail("the model does not import the operator set of its domain '{}'", node.domain);
   return found->second;
 }
 
-const Operator& operator_for(const source::Node& node, int64_t version) {
+const Operator& operator_for(const source::Node& node, const source::OperatorSets& sets) {
   const Operator* entry = find_operator(node);
+  if (entry == nullptr && node.op_type == "ImageDecoder") {
+    fail("Ranvier does not decode images; decode them first, and feed the model their pixels");
+  }
   if (entry == nullptr && node.domain.empty()) {
     fail("Ranvier does not know the operator {}; docs/operators.md lists those it supports", node.op_type);
   }
@@ -39,6 +57,8 @@ const Operator& operator_for(const source::Node& node, int64_t version) {
     fail("Ranvier does not know the operator {} of the domain '{}', and the model holds no function that defines it",
          node.op_type, node.domain);
   }
+  const int64_t version = version_for(node, sets);
+  refuse_future_version(node.domain, version);
   if (version < entry->since) {
     fail("{} is supported from opset {}, but the model imports opset {}; convert it with onnx.version_converter",
          node.op_type, entry->since, version);

@@ -6,12 +6,15 @@
 
 namespace ranvier::onnx {
 
-// Of the standard domain. A newer one may have changed any operator.
-inline constexpr int64_t kNewestOperatorSet = 29;
+// An operator set that is newer than the lowerings may have changed any operator.
+void refuse_future_version(std::string_view domain, int64_t version);
+
+// In order of domain and name.
+std::vector<const Operator*> all_operators();
 
 // These two throw where there is none.
 int64_t version_for(const source::Node& node, const source::OperatorSets& sets);
-const Operator& operator_for(const source::Node& node, int64_t version);
+const Operator& operator_for(const source::Node& node, const source::OperatorSets& sets);
 
 // The model's own function that `node` calls. A lowering of ours comes first.
 const source::Function* function_for(const source::Model& model, const source::Node& node,

@@ -96,6 +96,11 @@ Term operator<(Term x, double y);
 Term operator>(Term x, double y);
 Term operator-(double x, Term y);
 
+template <class T>
+Tensor flat_tensor(const std::vector<T>& values) {
+  return Tensor::of({std::ssize(values)}, values);
+}
+
 int64_t checked_axis(int64_t axis, int64_t rank);
 // Checks them, and that none is given twice.
 Ints checked_axes(Ints axes, int64_t rank);

@@ -11,9 +11,4 @@ using Routine = std::function<std::vector<Tensor>(const std::vector<Tensor>& inp
 // Adds an ir::Call. Its results come back flat, for the lowering to reshape.
 Terms call(const Node& n, const Terms& inputs, std::vector<DType> results, Routine routine, bool is_pure = true);
 
-template <class T>
-Tensor flat_tensor(const std::vector<T>& values) {
-  return Tensor::of({std::ssize(values)}, values);
-}
-
 }  // namespace ranvier::onnx

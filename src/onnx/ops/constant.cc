@@ -4,28 +4,14 @@
 namespace ranvier::onnx {
 namespace {
 
-Term strings_of(const Node& n, const Extents& shape, const std::vector<std::string>& texts) {
-  const Tensor tensor = Tensor::allocate(DType::String, shape);
-  for (size_t i = 0; i < texts.size(); ++i) tensor.as<StringElement>()[i] = &texts[i];
-  return n.constant(tensor);
-}
-
-template <class T>
-Term vector_of(const Node& n, const std::vector<T>& values) {
-  return n.constant(Tensor::of<T>({std::ssize(values)}, values));
-}
-
 Terms constant(const Node& n) {
   if (n.has_attribute("sparse_value")) return {n.tensor("sparse_value")};
   if (n.has_attribute("value_float")) return {n.number(DType::Float32, n.real("value_float"))};
-  if (n.has_attribute("value_floats")) return {vector_of(n, n.reals("value_floats"))};
+  if (n.has_attribute("value_floats")) return {n.constant(flat_tensor(n.reals("value_floats")))};
   if (n.has_attribute("value_int")) return {n.index(n.integer("value_int"))};
-  if (n.has_attribute("value_ints")) return {vector_of(n, n.integers("value_ints"))};
-  if (n.has_attribute("value_string")) return {strings_of(n, {}, {n.text("value_string")})};
-  if (n.has_attribute("value_strings")) {
-    const std::vector<std::string> texts = n.texts("value_strings");
-    return {strings_of(n, {std::ssize(texts)}, texts)};
-  }
+  if (n.has_attribute("value_ints")) return {n.constant(flat_tensor(n.integers("value_ints")))};
+  if (n.has_attribute("value_string")) return {n.strings({n.text("value_string")}).reshape({})};
+  if (n.has_attribute("value_strings")) return {n.strings(n.texts("value_strings"))};
   return {n.tensor("value")};
 }
 
@@ -62,7 +48,7 @@ Dim counted_steps(const Node& n, Term start, Term limit, Term delta) {
   } else {
     steps = map(Fn::Ceil, (limit - start).cast(DType::Float64) / delta.cast(DType::Float64));
   }
-  return n.builder().read_sizes(map(Fn::Max, steps, steps.like(0)).value(), kSizeRange)[0];
+  return n.read_size(map(Fn::Max, steps, steps.like(0)));
 }
 
 Terms range(const Node& n) {

@@ -139,9 +139,8 @@ Terms batched_scan(const Node& n) {
   }
   const Term lengths = n.has(0) ? n.shaped(n.input(0), {extent[0]}, "sequence_lens") : Term();
   return repeat(n.builder(), extent[0], {}, [&](Dim item, const Terms&) {
-    const Dim length = lengths ? n.builder().read_sizes(lengths.at(0, item).value(), kSizeRange)[0] : extent[1];
-    n.require(both(less_equal(0, length), less_equal(length, extent[1])),
-              "a sequence of {} is longer than its axis, {}", {length, extent[1]});
+    const Dim length = lengths ? n.read_size(lengths.at(0, item)) : extent[1];
+    n.require(less_equal(length, extent[1]), "a sequence of {} is longer than its axis, {}", {length, extent[1]});
     Terms row;
     for (const Term input : inputs)
       row.push_back(row.size() < states ? input.at(0, item) : input.at(0, item).slice(0, 0, length));

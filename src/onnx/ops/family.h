@@ -7,6 +7,9 @@
 
 namespace ranvier::onnx {
 
+inline constexpr std::string_view kClassicalDomain = "ai.onnx.ml";
+inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+
 struct Operator {
   std::string_view name;
   int64_t since;  // the oldest operator set that `lower` serves; it asks for Node::version where later ones differ
@@ -17,9 +20,10 @@ struct Operator {
 // clang-format off
 #define RANVIER_FAMILIES(X) \
   X(activation) X(arithmetic) X(attention) X(constant) X(control) X(convolution) X(einsum) \
-  X(indexing) X(loss) X(normalization) X(packing) X(pooling) X(product) X(quantization) \
-  X(random) X(recurrent) X(reduction) X(resampling) X(sampling) X(selection) X(sequence) \
-  X(shape) X(signal) X(slicing) X(text)
+  X(features) X(fused_attention) X(fused_layers) X(indexing) X(loss) X(normalization) X(packing) \
+  X(pooling) X(predictors) X(product) X(quantization) X(random) X(recurrent) X(reduction) X(resampling) \
+  X(sampling) X(selection) X(sequence) X(shape) X(signal) X(slicing) X(text)
+
 // clang-format on
 
 #define RANVIER_DECLARE(family) std::span<const Operator> family##_operators();

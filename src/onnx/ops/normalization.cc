@@ -89,6 +89,7 @@ Term normalize_rows(const Node& n, bool center, Term gain, Term bias) {
   return bias ? y + bias : y;
 }
 
+// ONNX Runtime's optimiser wrote this operator long before opset 17 defined it.
 Terms layer_normalization(const Node& n) {
   const Term y = normalize_rows(n, true, n.input(1), n.optional(2));
   if (!n.wants(1) && !n.wants(2)) return {y};
@@ -131,10 +132,11 @@ constexpr Operator kOperators[] = {
     {"GroupNormalization", 18, group_normalization},
     {"InstanceNormalization", 6, instance_normalization},
     {"LRN", 1, local_response_normalization},
-    {"LayerNormalization", 17, layer_normalization},
+    {"LayerNormalization", 1, layer_normalization},
     {"LpNormalization", 1, lp_normalization},
     {"MeanVarianceNormalization", 9, mean_variance_normalization},
     {"RMSNormalization", 23, rms_normalization},
+    {"SimplifiedLayerNormalization", 1, rms_normalization},
 };
 
 }  // namespace

@@ -15,7 +15,6 @@ struct Stretch {
 };
 
 Term as_float(const Node& n, Dim size) { return n.indices({size}).cast(DType::Float32); }
-Dim as_size(const Node& n, Term size) { return n.builder().read_sizes(size.value(), kSizeRange)[0]; }
 
 // The product is taken in float32, where a whole or power-of-two scale rounds nothing.
 Dim scaled_size(const Node& n, Dim size, Term scale) {
@@ -25,14 +24,27 @@ Dim scaled_size(const Node& n, Dim size, Term scale) {
     if (*known == std::floor(*known)) return size * static_cast<int64_t>(*known);
     if (std::frexp(*known, &exponent) == 0.5 && exponent > -31) return floor_div(size, int64_t{1} << (1 - exponent));
   }
-  return as_size(n, as_float(n, size) * scale);
+  return n.read_size(as_float(n, size) * scale);
+}
+
+// Exporters join constant scales for the batch and the channels to computed ones for the image.
+Term element_of(Term vector, int64_t index) {
+  if (ir::made_by<ir::Concat>(vector.value())) {
+    int64_t rest = index;
+    for (const Term part : terms_of(vector.builder(), vector.value()->node->inputs)) {
+      if (!part.dim(0).is_constant()) break;
+      if (rest < part.dim(0).constant()) return element_of(part, rest);
+      rest -= part.dim(0).constant();
+    }
+  }
+  return vector.slice(0, index, 1);
 }
 
 std::vector<Stretch> by_scales(const Node& n, Term x, const Ints& axes, Term scales) {
   scales = n.shaped(scales, {std::ssize(axes)}, "the tensor of scales");
   std::vector<Stretch> stretches;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
-    const Term scale = scales.slice(0, i, 1);
+    const Term scale = element_of(scales, i);
     stretches.push_back({axes[i], scaled_size(n, x.dim(axes[i]), scale), scale});
   }
   return stretches;
@@ -50,7 +62,7 @@ std::vector<Stretch> by_sizes(const Node& n, Term x, const Ints& axes) {
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
     stretches.push_back(
-        {axes[i], policy == 0 ? sizes[i] : as_size(n, as_float(n, x.dim(axes[i])) * scale + 0.5), scale});
+        {axes[i], policy == 0 ? sizes[i] : n.read_size(as_float(n, x.dim(axes[i])) * scale + 0.5), scale});
   }
   return stretches;
 }
@@ -73,13 +85,27 @@ Term resample(const Node& n, ir::Resize op, Term x, std::vector<Stretch> stretch
 // Upsample, and Resize before opset 11.
 Terms upsample(const Node& n) {
   const Term x = n.input(0);
-  const std::vector<float> listed = n.reals("scales");
-  const Term scales = n.version() < 9 ? n.constant(Tensor::of({std::ssize(listed)}, listed)) : n.input(1);
-  const ir::Resize op{.interpolation = n.choice("mode", {"nearest", "linear", "bilinear"}) ? ir::Interpolation::Linear
-                                                                                           : ir::Interpolation::Nearest,
-                      .coordinates = ir::Coordinates::Asymmetric,
-                      .nearest = ir::NearestRule::Floor};
-  return {resample(n, op, x, by_scales(n, x, axis_range(0, x.rank()), scales))};
+
+  const Term scales = n.version() < 9 ? n.constant(flat_tensor(n.reals("scales"))) : n.input(1);
+  ir::Resize op{.interpolation = n.choice("mode", {"nearest", "linear", "bilinear"}) ? ir::Interpolation::Linear
+                                                                                     : ir::Interpolation::Nearest,
+                .coordinates = ir::Coordinates::Asymmetric,
+                .nearest = ir::NearestRule::Floor};
+  const std::vector<Stretch> stretches = by_scales(n, x, axis_range(0, x.rank()), scales);
+  if (op.interpolation != ir::Interpolation::Nearest || n.op_type() == "Upsample")
+    return {resample(n, op, x, stretches)};
+  const auto only = [&](Term image, Fn fn, Dim (*pick)(Dim, Dim)) {
+    std::vector<Stretch> some = stretches;
+    for (Stretch& stretch : some) {
+      stretch.size = pick(stretch.size, image.dim(stretch.axis));
+      stretch.scale = map(fn, stretch.scale, scales.like(1));
+    }
+    return resample(n, op, image, std::move(some));
+  };
+  // The nearest pixel lies before the exact place on an axis that grows, and after it on one that shrinks.
+  const Term grown = only(x, Fn::Max, max);
+  op.nearest = ir::NearestRule::Ceil;
+  return {only(grown, Fn::Min, min)};
 }
 
 Terms resize(const Node& n) {

@@ -12,15 +12,13 @@ struct Tap {
   Term weight;
 };
 
-Dim read_size(const Node& n, Term value) { return n.builder().read_sizes(value.value(), kSizeRange)[0]; }
-
 // For one side of a box, as [bins, samples in a bin].
 std::array<Tap, 2> box_taps(const Node& n, Term start, Term end, int64_t bins, Dim size) {
   const bool is_centered =
       n.version() >= 16 && n.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
   const Term bin = (is_centered ? end - start : map(Fn::Max, end - start, start.like(1))) / static_cast<double>(bins);
   const int64_t ratio = n.integer("sampling_ratio", 0);
-  const Dim samples = ratio > 0 ? Dim(ratio) : read_size(n, map(Fn::Relu, map(Fn::Ceil, bin)));
+  const Dim samples = ratio > 0 ? Dim(ratio) : n.read_size(map(Fn::Relu, map(Fn::Ceil, bin)));
   const auto real = [&](Term x) { return x.cast(start.dtype()); };
   const Term place = (is_centered ? start - 0.5 : start) + real(n.iota(bins)).unsqueeze(1) * bin +
                      (real(n.iota(samples)) + 0.5) * bin / real(n.index(samples));

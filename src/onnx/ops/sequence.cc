@@ -6,9 +6,7 @@ namespace ranvier::onnx {
 namespace {
 
 Term position(const Node& n, size_t index) { return n.scalar(index).cast(DType::Int64); }
-Dim length_of(const Node& n, Term list) {
-  return n.builder().read_sizes(make(ir::ListLength{}, {list}).value(), kSizeRange)[0];
-}
+Dim length_of(const Node& n, Term list) { return n.read_size(make(ir::ListLength{}, {list})); }
 Term empty_list(const Node& n, DType dtype) { return n.term(n.builder().add(ir::ListMake{dtype}, {})); }
 
 Terms sequence_empty(const Node& n) { return {empty_list(n, n.dtype("dtype", DType::Float32))}; }
@@ -57,14 +55,13 @@ Terms split_to_sequence(const Node& n) {
   }
   const Term lengths = n.input(1).cast(DType::Int64);
   const Term starts = make(ir::Cumulate{Reduction::Sum, 0, true}, {lengths});
-  const auto read = [&](Term value) { return n.builder().read_sizes(value.value(), kSizeRange)[0]; };
-  const Dim total = read(lengths.reduce(Reduction::Sum, {0}));
+
+  const Dim total = n.read_size(lengths.reduce(Reduction::Sum, {0}));
   n.require(equal(total, size), "the parts add up to {}, but the axis has size {}", {total, size});
   return collect(lengths.dim(0), [&](Dim i) {
-    const Dim start = read(starts.at(0, i));
-    const Dim length = read(lengths.at(0, i));
-    n.require(both(less_equal(0, length), less_equal(start + length, size)),
-              "an axis of size {} has no part of size {}", {size, length});
+    const Dim start = n.read_size(starts.at(0, i));
+    const Dim length = n.read_size(lengths.at(0, i));
+    n.require(less_equal(start + length, size), "an axis of size {} has no part of size {}", {size, length});
     return x.slice(axis, start, length);
   });
 }

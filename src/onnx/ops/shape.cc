@@ -18,13 +18,17 @@ Terms shape(const Node& n) {
   return {n.indices(x.dims(start, std::max(start, bound("end", x.rank()))))};
 }
 
-bool divides(Dim factor, Dim multiple) { return floor_div(multiple, factor) * factor == multiple; }
+// Whether `b` is 0 wherever `a` is.
+bool implies_zero(Dim a, Dim b) {
+  const Dim ratio = b == 0 ? 0 : floor_div(a, b);
+  return floor_div(b, a) * a == b || (ratio * b == a && !ratio.range().contains(0));
+}
 
 // A 0 in the target stands for the size of the same axis of x.
 Shape copy_zeros(Shape target, Term x) {
   // Where a computed size of 0 makes x empty, copying another size in its place could only fail, or with a second 0
   // give an empty tensor of a shape that nobody meant. Allowing for that would make every later size depend on it.
-  const auto may_be_zero = [](Dim size) { return size.range().contains(0); };
+  const auto may_be_zero = [&](Dim size) { return size.range().contains(0) && !x.builder().holds(less(0, size)); };
   if (product(target) == x.count() && std::count(target.begin(), target.end(), 0) == 0) return target;
   for (int axis = 0; axis < std::ssize(target); ++axis) {
     Dim& size = target[axis];
@@ -32,7 +36,7 @@ Shape copy_zeros(Shape target, Term x) {
       if (axis >= x.rank())
         fail<ShapeError>("the 0 at position {} has no axis of {} to copy", axis, to_string(x.shape()));
       size = x.dim(axis);
-    } else if (axis < x.rank() && may_be_zero(size) && !divides(size, x.dim(axis))) {
+    } else if (axis < x.rank() && may_be_zero(size) && !implies_zero(size, x.dim(axis))) {
       size = select(equal(size, 0), x.dim(axis), size);
     }
   }
