@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ranvier
-from onnx_support import check_node, floats, ints, one_node
+from onnx_support import by_reference, check_node, floats, ints, one_node
 
 
 def codes(*shape, dtype=np.uint8):
@@ -105,6 +105,9 @@ def votes(prefix):
     return {f"{prefix}_{name}": column for name, column in {**columns, "weights": floats(6).tolist()}.items()}
 
 
+# ONNX Runtime leaves the base value out of a target that no leaf votes for; the standard's reference adds it.
+REGRESSOR = {**TREES, **votes("target"), "n_targets": 3, "base_values": None}
+
 CLASSICAL = [
     ("ArrayFeatureExtractor", 1, [floats(5), ints(4, 0)], {}),
     ("Binarizer", 1, [ROWS], {"threshold": 0.3}),
@@ -125,9 +128,10 @@ CLASSICAL = [
         for name in ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")
     ),
     *(
-        ("TreeEnsembleRegressor", 3, [GAPS], {**TREES, **votes("target"), "n_targets": 3, "aggregate_function": name})
+        ("TreeEnsembleRegressor", 3, [GAPS], {**REGRESSOR, "aggregate_function": name})
         for name in ("SUM", "AVERAGE", "MIN", "MAX")
     ),
+    ("TreeEnsembleRegressor", 3, [GAPS], {**REGRESSOR, "base_values": TREES["base_values"], "peer": by_reference}),
     (
         "TreeEnsembleClassifier",
         3,
