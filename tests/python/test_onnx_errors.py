@@ -68,6 +68,7 @@ def test_functions_that_never_end_are_refused_quickly():
     [
         ("Add", 6, [floats(2), floats(2)], {}, "supported from opset 7"),
         ("Add", 13, [floats(2)], {}, "input 1 is required"),
+        ("Add", 13, [floats(2)] * 3, {}, "input 2, 'in2', is not one"),
         ("Relu", 13, [floats(2)], {"outputs": 2}, "no output 1"),
         ("Concat", 13, [floats(2)], {}, "'axis' is required"),
         ("Cast", 13, [floats(2)], {"to": 99}, "no element type"),

@@ -1,12 +1,25 @@
 """Operators in each of their versions. The standard's own tests cover only the newest."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import ranvier
-from onnx_support import assert_same, by_ranvier, by_reference, check_node, floats, ints, one_node, versions_of
+from onnx_support import (
+    NEWEST_OPSET,
+    assert_same,
+    by_ranvier,
+    by_reference,
+    check_node,
+    floats,
+    ints,
+    one_node,
+    versions_of,
+)
 
 # The newest that ONNX Runtime implements.
 PEER_OPSET = 23
@@ -112,6 +125,14 @@ CASES = [
     case("Resize", IMAGE, None, None, ints(2, 4, 3, 11), mode="cubic", first=13),
     case("GridSample", IMAGE, floats(2, 3, 5, 2), padding_mode="reflection"),
     case("RoiAlign", IMAGE, f32(0, 1, 5, 6, 2, 2, 2.5, 9).reshape(2, 4), ints(1, 0), output_height=2, last=21),
+    case(
+        "MaxRoiPool",
+        IMAGE,
+        f32(1, 0, 1, 9, 11, 0, 5, 7, 30, 8).reshape(2, 5),
+        pooled_shape=[2, 3],
+        spatial_scale=0.5,
+        last=21,
+    ),
     case("QuantizeLinear", BLOCK, np.float32(0.01), np.int8(-3)),
     case("DequantizeLinear", np.arange(6, dtype=np.uint8).reshape(2, 3), f32(1, 2, 3), np.uint8([1, 0, 9]), first=13),
     case("DFT", floats(2, 30, 2), np.int64(35), atol=1e-4),
@@ -123,6 +144,17 @@ CASES = [
 @pytest.mark.parametrize("op_type, opset, inputs, options", list(itertools.chain(*CASES)))
 def test_operator(op_type, opset, inputs, options):
     check_node(op_type, opset, inputs, **options)
+
+
+def test_every_standard_operator_is_covered_from_its_first_version():
+    manual = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
+    table = manual.partition("### ai.onnx\n")[2].partition("###")[0]
+    covered = {
+        name: int(since) for since, names in re.findall(r"\| (\d+) \| (.*) \|", table) for name in names.split(", ")
+    }
+    schemas = [s for s in onnx.defs.get_all_schemas_with_history() if not s.domain and s.since_version <= NEWEST_OPSET]
+    missing = {s.name for s in schemas if covered.get(s.name, 99) > max(s.since_version, 7)}
+    assert missing == {"DequantizePacked", "ImageDecoder", "RegexFullMatch"}
 
 
 def sliced_by_the_standard(x, start, end, step):

@@ -1,4 +1,6 @@
 // Operators that read an image between its pixels, at places that their inputs give.
+#include <cmath>
+
 #include "onnx/ops/control.h"
 #include "onnx/ops/family.h"
 #include "onnx/ops/window.h"
@@ -108,8 +110,35 @@ Terms deform_conv(const Node& n) {
   return {y.cast(n.input(0).dtype())};
 }
 
+// Takes the maximum of each of `bins` runs of the first axis of x, from `start` to `end`. A run without pixels gives 0.
+Term max_of_bins(const Node& n, Term x, Term start, Term end, Dim bins) {
+  const auto rounded = [](Term place) { return map(Fn::Sign, place) * map(Fn::Floor, map(Fn::Abs, place) + 0.5); };
+  const Term first = rounded(start);
+  const Term width = map(Fn::Max, rounded(end) - first + 1, first.like(1)) / n.index(bins).cast(first.dtype());
+  const Term bin = n.iota(bins).cast(first.dtype()).along(0, 4);
+  const Term pixel = n.iota(x.dim(0)).cast(first.dtype()).along(1, 4) - first;
+  const Term inside = (map(Fn::Floor, bin * width) <= pixel) & (pixel < map(Fn::Ceil, (bin + 1) * width));
+  const Term largest = where(inside, x.unsqueeze(0), x.like(-INFINITY)).reduce(Reduction::Max, {1});
+  return where(inside.with_rank(4).reduce(Reduction::Max, {1}), largest, x.like(0)).squeeze(1);
+}
+
+Terms max_roi_pool(const Node& n) {
+  const Term images = channels_last(n.input(0, 4, 4));
+  const Term boxes = n.shaped(n.input(1), {n.input(1, 2, 2).dim(0), 5}, "the tensor of boxes").widened();
+  if (n.integers("pooled_shape").empty()) fail("the attribute 'pooled_shape' is empty");
+  const Ints bins = per_axis(n, "pooled_shape", 2, 1);
+  const Term pooled = repeat(n.builder(), boxes.dim(0), {}, [&](Dim turn, const Terms&) {
+    const Term box = boxes.at(0, turn) * n.real("spatial_scale", 1);
+    const Term image = images.gather(0, boxes.at(0, turn).at(0, 0).cast(DType::Int64));
+    const Term rows = max_of_bins(n, image, box.at(0, 2), box.at(0, 4), bins[0]);
+    return Terms{max_of_bins(n, rows.move_axis(1, 0), box.at(0, 1), box.at(0, 3), bins[1])};
+  })[0];
+  return {pooled.transpose({0, 3, 2, 1})};
+}
+
 constexpr Operator kOperators[] = {
     {"DeformConv", 19, deform_conv},
+    {"MaxRoiPool", 1, max_roi_pool},
     {"RoiAlign", 10, roi_align},
 };
 

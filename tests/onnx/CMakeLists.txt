@@ -1,0 +1,2 @@
+ranvier_test(onnx ranvier_onnx)
+target_compile_definitions(onnx_test PRIVATE RANVIER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
