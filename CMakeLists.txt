@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(ranvier VERSION 0.1.0 LANGUAGES CXX)
 
-option(RANVIER_TESTS "Build the C++ tests and the example" OFF)
+option(RANVIER_TESTS "Build the C++ tests and the example, and offer the benchmarks" OFF)
 option(RANVIER_PYTHON "Build the Python package" ${RANVIER_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -39,6 +39,7 @@ endif()
 
 if(RANVIER_TESTS)
   enable_testing()
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

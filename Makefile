@@ -3,15 +3,15 @@
 # make test     the C++ tests and the Python tests
 # make lint     clang-format, clang-tidy, ruff and mypy; FILES="a.cc b.py" checks only those
 # make format   mend what the formatters can; it takes FILES too
-# make bench    race ONNX Runtime and OpenVINO; ARGS="loops --threads 1" goes to bench/race.py
+# make bench    race ONNX Runtime and OpenVINO; ARGS="loops --threads 1" goes to bench/race.py and scaling.py
 
 PYTHON ?= python3
 BUILD ?= build
 VENV ?= .venv
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES = g++ cmake ninja-build git ca-certificates python3-dev python3-venv libcli11-dev libfmt-dev \
-  libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libxxhash-dev nlohmann-json3-dev protobuf-compiler
+BUILD_PACKAGES = g++ cmake ninja-build git ca-certificates python3-dev python3-venv libbenchmark-dev libcli11-dev \
+  libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libxxhash-dev nlohmann-json3-dev protobuf-compiler
 LINT_PACKAGES = clang-format clang-tidy
 
 TOOLS = $(abspath $(VENV))/bin
@@ -22,7 +22,7 @@ FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard '*
 CPP_FILES = $(filter %.h %.cc,$(FILES))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
-.PHONY: demo build test lint lint-quick lint-tidy format bench clean packages lint-packages configure front-ends
+.PHONY: demo build test lint lint-quick lint-tidy format bench bench-kernels clean packages lint-packages configure front-ends
 .NOTPARALLEL:
 
 demo: front-ends
@@ -58,7 +58,13 @@ format: lint-packages $(VENV)/installed
 
 bench: front-ends
 	$(TOOLS)/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
-	$(WITH_RANVIER) bench/race.py $(ARGS)
+	$(COMPILE) --target fma_peak
+	$(WITH_RANVIER) bench/race.py --build $(BUILD) $(ARGS)
+	$(WITH_RANVIER) bench/scaling.py --build $(BUILD) $(ARGS)
+
+bench-kernels: configure
+	$(COMPILE) --target kernel_bench
+	$(BUILD)/bench/kernels/kernel_bench $(KERNEL_ARGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -20,11 +20,12 @@ from pathlib import Path
 import numpy as np
 
 import engines
+import operations
 import zoo
 
 ROUND_SECONDS = 0.08
 TOLERANCE = 2e-4
-ROW = "{:24} {:12} {:>12} {:>16} {:>14} {:>9}"
+ROW = "{:16} {:12} {:>11} {:>8} {:>13} {:>12} {:>9}"
 
 
 @dataclass
@@ -86,55 +87,68 @@ def cold_start(name: str, workload: zoo.Workload, model: Path, threads: int) -> 
     return measured["seconds"], measured["peak_mib"]
 
 
-def report(workload: zoo.Workload, model: Path, results: dict[str, Result], threads: int) -> float | None:
+def report(workload: zoo.Workload, model: Path, results: dict[str, Result], threads: int, peak: float) -> float | None:
     """Print a row for each engine, and return Ranvier's speed-up over the fastest peer."""
     ours, speedups = results["ranvier"], []
+    least_seconds = operations.count(model, workload.inputs()) / peak
     for name, result in results.items():
         label = workload.name if result is ours else ""
         if result.failure:
-            print(f"{label:24} {name:12} {result.failure}", flush=True)
+            print(f"{label:16} {name:12} {result.failure}", flush=True)
             continue
         speedup = ""
         if result is not ours and not ours.failure:
             speedups.append(statistics.median(peer / own for peer, own in zip(result.rounds, ours.rounds)))
             speedup = f"{speedups[-1]:.2f}x"
-        seconds, peak = cold_start(name, workload, model, threads)
-        cells = f"{1e3 * statistics.median(result.rounds):.3f} ms", f"{1e3 * seconds:.1f} ms", f"{peak:.0f} MiB"
+        latency = statistics.median(result.rounds)
+        first, memory = cold_start(name, workload, model, threads)
+        cells = (
+            f"{1e3 * latency:.3f} ms",
+            f"{least_seconds / latency:.0%}",
+            f"{1e3 * first:.1f} ms",
+            f"{memory:.0f} MiB",
+        )
         print(ROW.format(label, name, *cells, speedup), flush=True)
     return min(speedups, default=None)
 
 
-def main() -> int:
+def parse_arguments(description: str | None, rounds: int) -> argparse.Namespace:
+    """Besides the flags, the result has the chosen `workloads` and `engines`, and the `cache` of models."""
     peers = [name for name in engines.ENGINES if name != "ranvier"]
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help="workloads or groups (default: all)")
     parser.add_argument("--peer", choices=peers, help="race this one alone")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--silero-vad", type=Path, metavar="MODEL", help="race Silero VAD too, from this file")
-    parser.add_argument(
-        "--cache", type=Path, default=Path(__file__).parents[1] / "build" / "zoo", help="for the models"
-    )
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build", help="the build folder")
     args = parser.parse_args()
-    peers = [args.peer] if args.peer else [name for name in peers if importlib.util.find_spec(name)]
+
     workloads = list(zoo.workloads({"silero_vad": args.silero_vad}))
     known = {name for workload in workloads for name in (workload.name, workload.group)}
     if unknown := set(args.names) - known:
         parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(sorted(known))}")
+    args.workloads = [each for each in workloads if {each.name, each.group} & set(args.names or known)]
+    args.engines = ["ranvier", *([args.peer] if args.peer else filter(importlib.util.find_spec, peers))]
+    args.cache = args.build / "zoo"
+    return args
 
-    print(ROW.format("workload", "engine", "latency", "first result", "peak memory", "speed-up"))
+
+def main() -> int:
+    args = parse_arguments(__doc__, rounds=11)
+    peak = float(subprocess.check_output([args.build / "bench" / "fma_peak", str(args.threads)]))
+    print(f"the FMA peak of {args.threads} threads is {peak / 1e9:.0f} GFLOP/s")
+    print(ROW.format("workload", "engine", "latency", "of peak", "first result", "peak memory", "speed-up"))
     speedups = defaultdict(list)
     failed = False
-    for workload in workloads:
-        if args.names and not {workload.name, workload.group} & set(args.names):
-            continue
+    for workload in args.workloads:
         model = workload.model(args.cache)
-        results = race(workload, model, ["ranvier", *peers], args.threads, args.rounds)
+        results = race(workload, model, args.engines, args.threads, args.rounds)
         failed |= bool(results["ranvier"].failure)
-        if speedup := report(workload, model, results, args.threads):
+        if speedup := report(workload, model, results, args.threads, peak):
             speedups[workload.group].append(speedup)
     means = ", ".join(f"{group} {statistics.geometric_mean(values):.2f}x" for group, values in speedups.items())
-    print(f"speed-up over the fastest of {', '.join(peers)} (geometric mean): {means}")
+    print(f"speed-up over the fastest of {', '.join(args.engines[1:])} (geometric mean): {means}")
     return int(failed)
 
 

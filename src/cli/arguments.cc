@@ -42,7 +42,16 @@ constexpr const char* kInspectExamples = R"(Examples:
 
 constexpr const char* kFixShape = "Fix an input's shape, as x=1x60x8; once for each input";
 
-constexpr double kLongestSeconds = 1e9;
+// CLI11 would read "-5" as a huge size, and "nan" as a number.
+std::string refuse_negative(const std::string& text) {
+  return text.find_first_of("0123456789.") == 0 ? "" : "'" + text + "' is not a number from 0 up";
+}
+
+std::string stage_list() {
+  std::string text;
+  for (const std::string& stage : tools::stage_names()) text += "\n  " + stage;
+  return text;
+}
 
 class Parser {
  public:
@@ -109,7 +118,8 @@ class Parser {
     add_optional(sub, "--timeout", arguments_.timeout, "SECONDS", "Stop a run that takes longer");
     add_optional(sub, "--memory-limit", arguments_.settings.memory_limit, "SIZE",
                  "Stop a run that needs more, weights excluded, as 512MiB")
-        .transform(CLI::AsSizeValue(true).description(""));
+        .transform(CLI::AsSizeValue(true).description(""))
+        ->transform(CLI::Validator(refuse_negative, ""));
   }
 
   void add_build() {
@@ -128,7 +138,7 @@ class Parser {
   void add_bench() {
     CLI::App& sub = add_command("bench", bench_command, "Measure latency and throughput", kBenchExamples);
     tools::BenchmarkOptions& options = arguments_.benchmark;
-    const CLI::Validator seconds = CLI::Range(0.0, kLongestSeconds).description("");
+    const CLI::Validator seconds = {refuse_negative, ""};
     sub.add_flag("--profile", options.profile, "Give each step's time, under its ONNX node names");
     sub.add_flag("--json", arguments_.json, "Print JSON");
     sub.add_option("--duration", options.seconds, "Time for at least this long (default 2)")
@@ -155,10 +165,10 @@ class Parser {
            [&options](const auto& stages) {
              options.stages.insert(options.stages.end(), stages.begin(), stages.end());
            },
-           "Show the IR after this pass; may be repeated")
+           "Show the IR after this pass; may be repeated. One of:" + stage_list())
         ->type_name("PASS")
         ->allow_extra_args(false)
-        ->check(CLI::IsMember(tools::stage_names()));
+        ->check(CLI::IsMember(tools::stage_names()).description(""));
     sub.add_flag("--plan", options.plan, "Show the steps, their kernels and their buffers");
     sub.add_flag("--json", arguments_.json, "Print JSON");
     add_compiling_options(sub, kFixShape);

@@ -49,7 +49,8 @@ class Namer {
     names_.emplace(entry->second, name);
   }
 
-  Dimension dimension(Dim dim) {
+  // An expression too long to read goes by the first `fallback` offered for it.
+  Dimension dimension(Dim dim, const std::string& fallback) {
     if (dim.is_constant()) return dim.constant();
     if (dim.is_unknown()) return to_string(dim);
     const Dim shown = substitute(dim, [&](Dim symbol) {
@@ -58,10 +59,16 @@ class Namer {
     });
     // Shared names are only a hint, so they never make a size fixed.
     if (shown.is_constant()) return to_string(dim);
-    return names_.contains(shown) ? names_.at(shown) : to_string(shown);
+    if (!names_.contains(shown)) {
+      const std::string text = to_string(shown);
+      names_.emplace(shown, text.size() <= kLongestExpression ? text : fallback);
+    }
+    return names_.at(shown);
   }
 
  private:
+  static constexpr size_t kLongestExpression = 60;
+
   SymbolTable table_;
   std::map<std::string, Dim> by_name_;
   std::unordered_map<Dim, Dim, DimHash> shown_;
@@ -158,7 +165,9 @@ void Signature::refine(const ir::Graph& graph) {
     port.shape.reset();
     if (!type.ranked) continue;
     port.shape.emplace();
-    for (const Dim dim : type.shape) port.shape->push_back(namer.dimension(dim));
+    for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+      port.shape->push_back(namer.dimension(type.shape[axis], fmt::format("{}_{}", port.name, axis)));
+    }
   }
 }
 

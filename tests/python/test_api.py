@@ -53,6 +53,14 @@ def test_outputs_have_inferred_shapes_in_the_names_of_the_inputs():
     ]
 
 
+def test_a_size_too_long_to_read_is_named_after_its_output():
+    names = [f"length_of_input_number_{i}" for i in range(3)]
+    inputs = ", ".join(f"float[{name}] x{i}" for i, name in enumerate(names))
+    body = "y = Concat <axis = 0> (x0, x1, x2) z = Neg (y)"
+    engine = ranvier.build(models.parse(f"g ({inputs}) => (float[?] y, float[?] z) {{ {body} }}"))
+    assert [port.shape for port in engine.outputs] == [("y_0",), ("y_0",)]
+
+
 def test_an_input_of_unknown_rank_takes_any():
     model = models.parse("g (float[] x) => (float[] y) { y = Transpose (x) }")
     engine = ranvier.build(model)

@@ -179,6 +179,8 @@ def test_inspect_gives_ports_the_ir_and_the_plan():
         ("run affine.onnx -o out -i x=x.npy -i x=x.npy", 1, "twice"),
         ("run affine.onnx -o x.npy -i x=x.npy", 1, "cannot make the folder"),
         ("run affine.onnx -o out -i x=x.npy --memory-limit 1", 1, "limit"),
+        ("bench affine.onnx --memory-limit -5", 2, "--memory-limit"),
+        ("bench affine.onnx --duration nan", 2, "--duration"),
         ("bench affine.onnx --runs 0", 2, "--runs"),
         ("bench affine.onnx --shape x=1x3 -i x=x.npy", 2, "both"),
         ("inspect affine.onnx --ir-after nothing", 2, "import"),
