@@ -18,7 +18,7 @@ TOOLS = $(abspath $(VENV))/bin
 WITH_RANVIER = PYTHONPATH=$(abspath $(BUILD))/python $(TOOLS)/python
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cc' '*.py' '*.pyi'))
+FILES ?= $(shell find bench examples include python scripts src tests -regex '.*\.\(h\|cc\|py\|pyi\)')
 CPP_FILES = $(filter %.h %.cc,$(FILES))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 

@@ -186,8 +186,11 @@ void define(nb::module_& module) {
   nb::class_<Context>(module, "Context", nb::is_final(), nb::is_weak_referenceable(),
                       "One caller's buffers. It serves one thread at a time; only `cancel` is for any thread.")
       .def("run", &Context::run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "stream"_a = nb::none(),
+           nb::sig("def run(self, inputs: Mapping[str, Any], *, timeout: float | None = None, "
+                   "stream: int | None = None) -> dict[str, Any]"),
            "As `Engine.run`, but fail after `timeout` seconds.")
       .def("prepare", &Context::prepare, "shapes"_a.none(), nb::kw_only(), "strict"_a = false,
+           nb::sig("def prepare(self, shapes: Mapping[str, Sequence[int]], *, strict: bool = False) -> int"),
            "Compile and allocate for these shapes now, and give the bytes that the context then holds.")
       .def("cancel", &Context::cancel, "Make the run in progress fail, if there is one.")
       .attr("__module__") = "ranvier";
@@ -196,9 +199,12 @@ void define(nb::module_& module) {
                      "A compiled model, made by `build` or `load`. Any number of threads may share it.")
       .def_prop_ro("inputs", &Engine::inputs, "Inputs that have a default are not listed, but may be fed.")
       .def_prop_ro("outputs", &Engine::outputs)
-      .def("run", &Engine::run, "inputs"_a.none(), "Give the outputs by name, in the model's order.")
+      .def("run", &Engine::run, "inputs"_a.none(),
+           nb::sig("def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]"),
+           "Give the outputs by name, in the model's order.")
       .def("context", &Engine::context, "Make a context, for timeouts, cancelling, and preparing ahead.")
-      .def("save", &Engine::save, "path"_a.none(), "Write a file that `load` reads, and that needs no other.")
+      .def("save", &Engine::save, "path"_a.none(), nb::sig("def save(self, path: str | os.PathLike[str]) -> None"),
+           "Write a file that `load` reads, and that needs no other.")
       .attr("__module__") = "ranvier";
 
   const auto any = nb::arg().none();

@@ -1,6 +1,7 @@
 #include "engine/values.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.h"
 
@@ -44,6 +45,20 @@ size_t alignment_of(DType dtype) {
   return std::max<size_t>(1, size_of(dtype) / (is_pair ? 2 : 1));
 }
 
+// Kernels rely on 0 and 1, while Pillow, for one, makes bool arrays in which true is 255.
+bool holds_plain_bools(const Value& value) {
+  const auto* bytes = static_cast<const char*>(value.data());
+  uint64_t seen = 0;
+  size_t i = 0;
+  for (const size_t size = value.bytes(); i + sizeof(seen) <= size; i += sizeof(seen)) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + i, sizeof(word));
+    seen |= word;
+  }
+  for (; i < value.bytes(); ++i) seen |= static_cast<uint8_t>(bytes[i]);
+  return (seen & ~0x0101010101010101) == 0;
+}
+
 void expect_kind(const PortInfo& port, const Value& value, Value::Kind kind, std::string_view subject = "input") {
   if (value.kind() != kind) {
     fail("{} '{}' is {}, but the model expects {}", subject, port.name, describe(value.kind()), describe(port));
@@ -70,6 +85,10 @@ void bind_tensor(const PortInfo& port, const Value& value, StringPool& strings, 
     const Span<std::string_view> texts = value.elements<std::string_view>();
     std::transform(texts.begin(), texts.end(), tensor.as<StringElement>(),
                    [&](std::string_view text) { return strings.intern(text); });
+  } else if (value.dtype() == DType::Bool && !holds_plain_bools(value)) {
+    tensor = Tensor::allocate(DType::Bool, shape);
+    const auto* bytes = static_cast<const uint8_t*>(value.data());
+    std::transform(bytes, bytes + value.bytes(), tensor.as<bool>(), [](uint8_t byte) { return byte != 0; });
   } else {
     tensor = {value.dtype(), shape, static_cast<std::byte*>(const_cast<void*>(value.data()))};
   }

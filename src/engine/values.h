@@ -11,7 +11,7 @@
 
 namespace ranvier::detail {
 
-// Checks `value` against `port`, and makes `datum` a view of it. Only strings are copied, into `strings`.
+// Checks `value` against `port`, and makes `datum` a view of it. The text of strings is copied into `strings`.
 void bind_input(const PortInfo& port, const Value& value, StringPool& strings, Datum& datum);
 
 // Gives views of the runtime's results, and holds what those of strings and sequences point to.

@@ -98,6 +98,14 @@ def test_strings_cross(texts):
     assert y.dtype == object and y.tolist() == ["né", "", "né", ""]
 
 
+@pytest.mark.parametrize("position", [3, 10])
+def test_any_byte_but_zero_is_true(position):
+    engine = ranvier.build(models.parse("g (bool[n] x) => (int32[n] y) { y = Cast <to = 6> (x) }"))
+    raw = np.zeros(11, np.uint8)
+    raw[position] = 254
+    assert engine.run({"x": raw.view(bool)})["y"].tolist() == (raw // 254).tolist()
+
+
 def test_an_object_that_is_no_string_is_refused():
     with pytest.raises(ranvier.Error, match="an element of input 'x' is 3"):
         ranvier.build(models.strings()).run({"x": np.array(["a", 3], object)})
