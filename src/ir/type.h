@@ -23,7 +23,7 @@ struct Type {
   bool ranked = true;
 
   static Type tensor(DType dtype, Shape shape) { return {Kind::Tensor, dtype, std::move(shape)}; }
-  static Type list(DType dtype, std::optional<Shape> shape) {
+  static Type list(DType dtype, const std::optional<Shape>& shape) {
     return {Kind::List, dtype, shape.value_or(Shape{}), shape.has_value()};
   }
   static Type empty_list(DType dtype) { return {Kind::EmptyList, dtype, {}, false}; }
