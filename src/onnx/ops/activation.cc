@@ -73,7 +73,7 @@ Terms hardmax(const Node& node) {
   });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", 12, wide<celu>},
     {"Elu", 6, wide<elu_of>},
     {"GeGLU", 29, wide<gated<gelu>>},
@@ -106,6 +106,6 @@ Term leaky_relu(Term x, double alpha) { return where(x < 0, x * alpha, x); }
 Term softsign(Term x) { return x / (map(Fn::Abs, x) + 1); }
 Term thresholded_relu(Term x, double alpha) { return where(x > alpha, x, x.like(0)); }
 
-std::span<const Operator> activation_operators() { return kOperators; }
+std::span<const Operator> activation_operators() { return kActivationOperators; }
 
 }  // namespace ranvier::onnx

@@ -102,7 +102,7 @@ Terms cast(const Node& n) { return {cast_to(n, n.dtype("to"))}; }
 Terms cast_like(const Node& n) { return {cast_to(n, n.input(1).dtype())}; }
 Terms bit_cast(const Node& n) { return {make(ir::Map{Fn::BitCast, n.dtype("to")}, {n.input(0)})}; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmeticOperators[] = {
     {"Abs", 6, unary<Fn::Abs>},
     {"Acos", 7, unary<Fn::Acos>},
     {"Acosh", 9, unary<Fn::Acosh>},
@@ -162,6 +162,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> arithmetic_operators() { return kOperators; }
+std::span<const Operator> arithmetic_operators() { return kArithmeticOperators; }
 
 }  // namespace ranvier::onnx

@@ -119,7 +119,7 @@ Terms linear_attention(const Node& n) {
           n.wants(2) ? results[2].move_axis(0, 1).cast(initial.dtype()) : Term()};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", 23, attention},
     {"LinearAttention", 27, linear_attention},
     {"RotaryEmbedding", 23, rotary_embedding},
@@ -180,6 +180,6 @@ Term rotate(const Node& n, Term x, Term cos, Term sin, bool interleaved) {
   return concat({turned, x.slice(-1, half * 2, x.dim(-1) - half * 2)}, -1);
 }
 
-std::span<const Operator> attention_operators() { return kOperators; }
+std::span<const Operator> attention_operators() { return kAttentionOperators; }
 
 }  // namespace ranvier::onnx

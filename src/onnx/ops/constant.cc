@@ -72,7 +72,7 @@ Terms one_hot(const Node& n) {
   return {where(hot, values.at(0, 1), values.at(0, 0))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConstantOperators[] = {
     {"Constant", 1, constant}, {"ConstantOfShape", 9, constant_of_shape},
     {"EyeLike", 9, eye_like},  {"OneHot", 9, one_hot},
     {"Range", 11, range},
@@ -80,6 +80,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> constant_operators() { return kOperators; }
+std::span<const Operator> constant_operators() { return kConstantOperators; }
 
 }  // namespace ranvier::onnx

@@ -164,7 +164,7 @@ Terms scan(const Node& n) {
   return results;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"If", 1, branch},
     {"Loop", 1, loop},
     {"Scan", 8, scan},
@@ -181,6 +181,6 @@ Terms repeat(Builder& builder, Dim count, const Terms& initial, const std::funct
   }));
 }
 
-std::span<const Operator> control_operators() { return kOperators; }
+std::span<const Operator> control_operators() { return kControlOperators; }
 
 }  // namespace ranvier::onnx

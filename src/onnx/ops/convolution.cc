@@ -96,7 +96,7 @@ Terms causal_conv_with_state(const Node& n) {
   return {y, samples.slice(2, x.dim(2), history[2])};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"CausalConvWithState", 27, causal_conv_with_state},
     {"Col2Im", 18, col2im},
     {"Conv", 1, conv},
@@ -105,6 +105,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> convolution_operators() { return kOperators; }
+std::span<const Operator> convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace ranvier::onnx

@@ -139,12 +139,12 @@ Terms einsum(const Node& n) {
   return {sum_all_but(result, output).ordered(output).cast(n.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kEinsumOperators[] = {
     {"Einsum", 12, einsum},
 };
 
 }  // namespace
 
-std::span<const Operator> einsum_operators() { return kOperators; }
+std::span<const Operator> einsum_operators() { return kEinsumOperators; }
 
 }  // namespace ranvier::onnx

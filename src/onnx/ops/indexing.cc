@@ -77,7 +77,7 @@ Terms tensor_scatter(const Node& n) {
   return {make(ir::ScatterElements{axis}, {cache, positions.broadcast(update.shape()), update})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Gather", 1, gather},
     {"GatherElements", 11, gather_elements},
     {"GatherND", 11, gather_nd},
@@ -90,6 +90,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace ranvier::onnx

@@ -27,13 +27,13 @@ Terms softmax_cross_entropy(const Node& n) {
   return {likelihood_loss(n, log_probabilities), log_probabilities.cast(n.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLossOperators[] = {
     {"NegativeLogLikelihoodLoss", 12, negative_log_likelihood},
     {"SoftmaxCrossEntropyLoss", 12, softmax_cross_entropy},
 };
 
 }  // namespace
 
-std::span<const Operator> loss_operators() { return kOperators; }
+std::span<const Operator> loss_operators() { return kLossOperators; }
 
 }  // namespace ranvier::onnx

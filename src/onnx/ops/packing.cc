@@ -72,13 +72,13 @@ Terms unpack(const Node& n) {
   return {to_digits(n, numbers, code.radix, code.group).slice(-1, 0, count).cast(DType::UInt8).move_axis(-1, axis)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPackingOperators[] = {
     {"Pack", 29, pack},
     {"Unpack", 29, unpack},
 };
 
 }  // namespace
 
-std::span<const Operator> packing_operators() { return kOperators; }
+std::span<const Operator> packing_operators() { return kPackingOperators; }
 
 }  // namespace ranvier::onnx

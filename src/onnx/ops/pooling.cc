@@ -84,7 +84,7 @@ Terms lp_pool(const Node& n) {
   return {map(Fn::Pow, sums, x.like(1 / p)).cast(n.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool", 1, average_pool},   {"GlobalAveragePool", 1, global_pool<Reduction::Mean>},
     {"GlobalLpPool", 2, lp_pool<true>}, {"GlobalMaxPool", 1, global_pool<Reduction::Max>},
     {"LpPool", 2, lp_pool<false>},      {"MaxPool", 1, max_pool},
@@ -93,6 +93,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> pooling_operators() { return kOperators; }
+std::span<const Operator> pooling_operators() { return kPoolingOperators; }
 
 }  // namespace ranvier::onnx

@@ -74,7 +74,7 @@ Terms dropout(const Node& n) {
   return {(x.widened() * (kept.cast(DType::Float64) / (1 - ratio)).cast(x.widened().dtype())).cast(x.dtype()), kept};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRandomOperators[] = {
     {"Bernoulli", 15, like_input<bernoulli>},
     {"Dropout", 7, dropout},
     {"Multinomial", 7, multinomial},
@@ -86,6 +86,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> random_operators() { return kOperators; }
+std::span<const Operator> random_operators() { return kRandomOperators; }
 
 }  // namespace ranvier::onnx

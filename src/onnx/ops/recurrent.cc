@@ -182,7 +182,7 @@ Terms rnn(const Node& n) { return recur(n, {1, 1, {"tanh"}, rnn_step}); }
 Terms gru(const Node& n) { return recur(n, {3, 1, {"sigmoid", "tanh"}, gru_step}); }
 Terms lstm(const Node& n) { return recur(n, {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step}); }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU", 7, gru},
     {"LSTM", 7, lstm},
     {"RNN", 7, rnn},
@@ -190,6 +190,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> recurrent_operators() { return kOperators; }
+std::span<const Operator> recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace ranvier::onnx

@@ -72,7 +72,7 @@ Terms log_cum_sum_exp(const Node& n) {
   return {results[1].move_axis(0, axis).cast(n.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", 1, arg_reduce<true>},
     {"ArgMin", 1, arg_reduce<false>},
     {"CumProd", 26, cumulate<Reduction::Product>},
@@ -92,6 +92,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace ranvier::onnx

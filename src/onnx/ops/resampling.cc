@@ -164,7 +164,7 @@ Terms affine_grid(const Node& n) {
   return {grid.cast(n.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResamplingOperators[] = {
     {"AffineGrid", 20, affine_grid},
     {"GridSample", 16, grid_sample},
     {"Resize", 10, resize},
@@ -173,6 +173,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> resampling_operators() { return kOperators; }
+std::span<const Operator> resampling_operators() { return kResamplingOperators; }
 
 }  // namespace ranvier::onnx

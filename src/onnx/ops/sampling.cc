@@ -136,7 +136,7 @@ Terms max_roi_pool(const Node& n) {
   return {pooled.transpose({0, 3, 2, 1})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSamplingOperators[] = {
     {"DeformConv", 19, deform_conv},
     {"MaxRoiPool", 1, max_roi_pool},
     {"RoiAlign", 10, roi_align},
@@ -144,6 +144,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> sampling_operators() { return kOperators; }
+std::span<const Operator> sampling_operators() { return kSamplingOperators; }
 
 }  // namespace ranvier::onnx

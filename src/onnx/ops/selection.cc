@@ -90,7 +90,7 @@ Terms unique(const Node& n) {
   return {x.gather(axis, found[0]), found[0], found[1].reshape({rows.dim(0)}), found[2].reshape(found[0].shape())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSelectionOperators[] = {
     {"Compress", 9, compress}, {"NonMaxSuppression", 10, non_max_suppression},
     {"NonZero", 9, non_zero},  {"TopK", 1, top_k},
     {"Unique", 11, unique},
@@ -98,6 +98,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> selection_operators() { return kOperators; }
+std::span<const Operator> selection_operators() { return kSelectionOperators; }
 
 }  // namespace ranvier::onnx

@@ -103,7 +103,7 @@ Terms optional_get_element(const Node& n) {
   return {is_optional(n, n.any(0)) ? make(ir::ListAt{}, {n.any(0), n.index(0)}) : n.any(0)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"ConcatFromSequence", 11, concat_from_sequence},
     {"Optional", 15, optional},
     {"OptionalGetElement", 15, optional_get_element},
@@ -120,6 +120,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> sequence_operators() { return kOperators; }
+std::span<const Operator> sequence_operators() { return kSequenceOperators; }
 
 }  // namespace ranvier::onnx

@@ -163,7 +163,7 @@ Terms space_to_depth(const Node& n) {
   return {blocks.reshape({x.dim(0), x.dim(1) * (block * block), height, width})};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"DepthToSpace", 1, depth_to_space},
     {"Expand", 8, expand},
     {"Flatten", 1, flatten},
@@ -180,6 +180,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return kOperators; }
+std::span<const Operator> shape_operators() { return kShapeOperators; }
 
 }  // namespace ranvier::onnx

@@ -125,7 +125,7 @@ Terms mel_weight_matrix(const Node& n) {
   return {weights.cast(n.dtype("output_datatype", DType::Float32))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"BlackmanWindow", 17, blackman_window},    {"DFT", 17, dft},
     {"HammingWindow", 17, hamming_window},      {"HannWindow", 17, hann_window},
     {"MelWeightMatrix", 17, mel_weight_matrix}, {"STFT", 17, stft},
@@ -133,6 +133,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return kOperators; }
+std::span<const Operator> signal_operators() { return kSignalOperators; }
 
 }  // namespace ranvier::onnx

@@ -126,7 +126,7 @@ Terms trilu(const Node& n) {
   return {where(n.flag("upper", true) ? diagonal <= offsets : offsets <= diagonal, x, n.zeros(x.dtype(), {}))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSlicingOperators[] = {
     {"CenterCropPad", 18, center_crop_pad},
     {"Concat", 4, concatenate},
     {"Pad", 2, pad},
@@ -137,6 +137,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> slicing_operators() { return kOperators; }
+std::span<const Operator> slicing_operators() { return kSlicingOperators; }
 
 }  // namespace ranvier::onnx

@@ -163,7 +163,7 @@ Terms tf_idf_vectorizer(const Node& n) {
   return {mode == 0 || weights.empty() ? y : y * n.constant(flat_tensor(weights))};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kTextOperators[] = {
     {"StringConcat", 20, string_concat},
     {"StringNormalizer", 10, string_normalizer},
     {"StringSplit", 20, string_split},
@@ -172,6 +172,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> text_operators() { return kOperators; }
+std::span<const Operator> text_operators() { return kTextOperators; }
 
 }  // namespace ranvier::onnx

@@ -147,9 +147,8 @@ void convert(const proto::ModelProto& model, const SharedBytes& store, source::M
   for (const auto& function : model.functions()) {
     source::Function converted = converter.convert(function);
     converted.operator_sets.insert(out.operator_sets.begin(), out.operator_sets.end());
-    if (!out.functions
-             .insert({{domain_of(function.domain()), function.name(), function.overload()}, std::move(converted)})
-             .second) {
+    const std::array key{domain_of(function.domain()), function.name(), function.overload()};
+    if (!out.functions.emplace(key, std::move(converted)).second) {
       faults.add(fmt::format("the function '{}' is defined twice", function.name()));
     }
   }
