@@ -16,12 +16,17 @@ class Device final : public runtime::Device {
 
   plan::Support support(const ir::Node& node) const override { return fast_support(node).value_or(plan::Support{}); }
 
+  bool takes_prologue(const ir::Node& node, const ir::Node& before) const override {
+    const StepKind* kind = step_for(node.op.kind());
+    return kind && kind->takes_prologue && kind->takes_prologue(node, before);
+  }
+
   std::unique_ptr<runtime::Kernel> compile(const plan::Task& task,
                                            const runtime::ConstantSource& constants) const override {
     if (task.kind == plan::Task::Kind::Copy) return make_copy_kernel(pool_);
     if (task.kind == plan::Task::Kind::Formula) return make_formula_kernel(task.formula, pool_);
     if (!fast_support(*task.node)) return nullptr;
-    return step_for(task.node->op.kind())->compile({*task.node, task.epilogue, constants, pool_});
+    return step_for(task.node->op.kind())->compile({*task.node, task.epilogue, constants, pool_, task.prologue});
   }
 
   runtime::DeviceMemory allocate(size_t bytes) const override {

@@ -117,11 +117,30 @@ class Scheduler {
     }
   }
 
-  // It runs in the place of its last node, by when any addend has been computed.
-  void add_with_epilogue(const Node& node) {
+  Group with_epilogue(const Node& node) const {
     Group group = group_of(node);
     const std::vector<Fn> activations = target_.support(node).activations;
     if (!activations.empty()) absorb_epilogue(group, activations, uses_, absorbed_);
+    return group;
+  }
+
+  // The group of the node that reads this one's result, where that takes it as a prologue.
+  Group joined_to_user(Group group) const {
+    const Node* user = uses_.only_user(group.outputs[0]);
+    if (user == nullptr || user->inputs.empty() || user->inputs[0] != group.outputs[0] ||
+        group.task.epilogue.has_addend)
+      return group;
+    if (!target_.takes_prologue(*user, *group.task.node)) return group;
+    Group joined = with_epilogue(*user);
+    joined.nodes.insert(joined.nodes.begin(), group.nodes.begin(), group.nodes.end());
+    joined.inputs[0] = group.inputs[0];
+    joined.task.prologue = {group.task.node, group.task.epilogue};
+    return joined;
+  }
+
+  // It runs in the place of its last node, by when any addend has been computed.
+  void add_with_epilogue(const Node& node) {
+    Group group = joined_to_user(with_epilogue(node));
     if (group.nodes.size() == 1) return add(std::move(group));
     absorbed_.insert(group.nodes.begin(), group.nodes.end());
     const Node* last = group.nodes.back();

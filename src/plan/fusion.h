@@ -10,7 +10,7 @@ namespace ranvier::plan {
 
 // Nodes that run as one step.
 struct Group {
-  std::vector<const ir::Node*> nodes;  // in order; the first is the one that an epilogue follows
+  std::vector<const ir::Node*> nodes;  // in order; those of a prologue, the task's node, then those of its epilogue
   Task task;
   std::vector<const ir::Value*> inputs;
   std::vector<const ir::Value*> outputs;

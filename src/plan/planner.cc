@@ -123,7 +123,7 @@ void Planner::plan_compute(Group& group) {
   if (group.task.kind == Task::Kind::Formula) {
     support = {std::vector(group.inputs.size(), Layout::Strided), Layout::Rows};
   } else if (!deferred) {
-    support = target_.support(node);
+    support = target_.support(*group.task.node);
     support.inputs.resize(node.inputs.size(), Layout::Dense);
   }
   support.inputs.resize(group.inputs.size(), deferred ? Layout::Dense : Layout::Rows);

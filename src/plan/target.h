@@ -27,6 +27,8 @@ class Target {
  public:
   virtual ~Target() = default;
   virtual Support support(const ir::Node& node) const = 0;
+  // Whether the kernel of `node` takes `before`, a product or convolution, as its Prologue.
+  virtual bool takes_prologue(const ir::Node& /*node*/, const ir::Node& /*before*/) const { return false; }
 };
 
 }  // namespace ranvier::plan

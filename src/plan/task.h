@@ -17,6 +17,13 @@ struct Epilogue {
   double high = 0;
 };
 
+// A node with its epilogue, whose result is the step's first input and is never stored whole. The step gets that node's
+// own first input instead, in the layout that it asks for. The node's other inputs are constant, and it has no addend.
+struct Prologue {
+  const ir::Node* node = nullptr;  // null where there is none
+  Epilogue epilogue;
+};
+
 // A group of scalar functions over one shape. Registers are numbered: the step's inputs, which broadcast to that
 // shape, then the constants, then the result of each instruction. All operands are in Layout::Strided.
 struct Formula {
@@ -47,6 +54,7 @@ struct Task {
   const ir::Node* node = nullptr;
   Epilogue epilogue;
   Formula formula;
+  Prologue prologue;
 };
 
 }  // namespace ranvier::plan

@@ -98,6 +98,42 @@ TEST(ConvKernel, WinogradMatchesTheReference) {
   });
 }
 
+TEST(ConvKernel, PointwiseThenDepthwiseMatchesTheReference) {
+  on_each_target([](Random& random) {
+    for (int i = 0; i < 60; ++i) {
+      const bool large = i % 20 == 0;
+      const int64_t inputs = random.integer(2, 6);
+      const int64_t channels = random.integer(inputs, large ? 20 : 150);
+      const Extents kernel{channels, 1, random.integer(1, 5), random.pick({3, 5, 7})};
+      ir::Conv depthwise{random_window(random, 2, 3), channels};
+      ir::Window& window = depthwise.window;
+      window.dilations[1] = 1;
+      window.strides[1] = kernel[3] == 7 ? 1 : random.integer(1, 2);
+      Extents image{random.integer(1, 2)};
+      Extents shape = image;
+      for (int axis = 0; axis < 2; ++axis) {
+        const int64_t slack = large ? 70 : random.integer(0, 12);
+        image.push_back(window.dilations[axis] * (kernel[axis + 2] - 1) + 1 + slack);
+        shape.push_back(
+            (slack + window.before[axis].constant() + window.after[axis].constant()) / window.strides[axis] + 1);
+      }
+      image.push_back(inputs);
+      shape.push_back(channels);
+      const View view(random, image);
+      const Tensor weights[] = {random.floats({channels, inputs, 1, 1}), random.floats({channels}),
+                                random.floats(kernel)};
+      const RandomEpilogue epilogue(random, shape);
+      const auto build = [&](Builder& b, const Values& x) {
+        ir::Value* y = b.add(square(1, 0), {view.of(b, x[0]), b.constant(weights[0])});
+        y = b.map(i % 2 == 0 ? ir::Fn::Relu : ir::Fn::Silu, {b.map(ir::Fn::Add, {y, b.constant(weights[1])})});
+        return Values{epilogue.after(b, b.add(depthwise, {y, b.constant(weights[2])}), x[1])};
+      };
+      EXPECT_TRUE(matches_reference(build, {view.stored(), epilogue.addend()},
+                                    expecting("conv.expanded", inputs * kernel[2] * kernel[3], 1 + i % 4)));
+    }
+  });
+}
+
 TEST(ConvKernel, FollowsImagesThatChangeSize) {
   on_each_target([](Random& random) {
     const Tensor first = random.floats({16, 3, 3, 3});
@@ -130,11 +166,20 @@ TEST(ConvTransposeKernel, MatchesTheReference) {
       shape.push_back(filters[0]);
       const View image(random, shape);
       const Tensor weights = random.floats(filters);
+      Extents result = shape;
+      result.back() = op.groups * filters[1];
+      for (int64_t axis = 0; axis < rank; ++axis) {
+        const ir::Window& window = op.window;
+        result[axis + 1] = window.strides[axis] * (shape[axis + 1] - 1) +
+                           window.dilations[axis] * (filters[axis + 2] - 1) + 1 - window.before[axis].constant() -
+                           window.after[axis].constant();
+      }
+      const RandomEpilogue epilogue(random, result);
       const auto build = [&](Builder& b, const Values& x) {
-        return Values{b.add(op, {image.of(b, x[0]), b.constant(weights)})};
+        return Values{epilogue.after(b, b.add(op, {image.of(b, x[0]), b.constant(weights)}), x[1])};
       };
-      EXPECT_TRUE(
-          matches_reference(build, {image.stored()}, expecting("conv_transpose", weights.count() / filters[1])));
+      EXPECT_TRUE(matches_reference(build, {image.stored(), epilogue.addend()},
+                                    expecting("conv_transpose", weights.count() / filters[1])));
     }
   });
 }

@@ -13,8 +13,13 @@ HWY_BEFORE_NAMESPACE();
 namespace ranvier::cpu::HWY_NAMESPACE {
 namespace {
 
-// Adjacent outputs computed together: enough sums to keep two multipliers busy, and they share their inputs.
-constexpr int kPixels = 8;
+constexpr int kPixels = Depthwise::kPixels;
+
+enum class Input : uint8_t {
+  Image,
+  LastChannels,  // of an image: less than one vector of them
+  Band,
+};
 
 // The windows of up to kPixels adjacent outputs.
 struct Patch {
@@ -34,16 +39,15 @@ HWY_INLINE Vec load_channels(const float* from, int64_t lanes) {
 
 // One row of the kernel, of a width and stride known here, so that each input is loaded once. Bit i of `inside` says
 // whether column i lies in the image.
-template <int kWidth, int kStride, bool kPartial>
-HWY_INLINE void add_known_row(Vec* sums, const float* x, int64_t pixel_stride, uint32_t inside, const float* weights,
-                              int64_t lanes) {
+template <int kWidth, int kStride, Input kInput>
+HWY_INLINE void add_known_row(Vec* sums, const float* x, int64_t pixel_stride, uint32_t inside, const float* weights) {
   Vec taps[kWidth];
   RANVIER_UNROLL
   for (int tap = 0; tap < kWidth; ++tap) taps[tap] = load(weights + tap * kDepthwiseBlock);
   RANVIER_UNROLL
   for (int column = 0; column < (kPixels - 1) * kStride + kWidth; ++column, x += pixel_stride) {
-    if (HWY_UNLIKELY((inside >> column & 1) == 0)) continue;
-    const Vec value = load_channels<kPartial>(x, lanes);
+    if (kInput != Input::Band && HWY_UNLIKELY((inside >> column & 1) == 0)) continue;
+    const Vec value = load(x);
     RANVIER_UNROLL
     for (int tap = 0; tap < kWidth; ++tap) {
       const int pixel = (column - tap) / kStride;
@@ -68,15 +72,16 @@ HWY_INLINE void add_any_row(Vec* sums, const float* x, int64_t pixel_stride, con
   }
 }
 
-// A width of 0 stands for any window. With kPartial, `channels` is less than one vector.
-template <int kWidth, int kStride, bool kPartial>
+// A width of 0 stands for any window.
+template <int kWidth, int kStride, Input kInput>
 void convolve_patch(const Depthwise& job, const Patch& patch, Interval channels) {
+  constexpr bool kPartial = kInput == Input::LastChannels;
   const WindowAxes& axes = job.axes;
   const int64_t lanes = channels.size();
   const int64_t taps = axes[0].kernel * axes[1].kernel * axes[2].kernel;
   const int64_t plane_step = axes[0].dilation * job.x_strides.spatial[0];
   const int64_t row_step = axes[1].dilation * job.x_strides.spatial[1];
-  const int64_t pixel_stride = job.x_strides.spatial[2];
+  const int64_t pixel_stride = kInput == Input::Band ? Depthwise::kBandChannels : job.x_strides.spatial[2];
   const int64_t y_stride = job.y_strides.spatial[2];
   const int64_t pixels = patch.pixels;
   const uint32_t inside = kWidth > 0 ? (1U << patch.inside.end) - (1U << patch.inside.begin) : 0;
@@ -94,7 +99,7 @@ void convolve_patch(const Depthwise& job, const Patch& patch, Interval channels)
         const float* x = job.x + (patch.x_offset + d * plane_step + h * row_step + c);
         const float* weights = filters + (d * axes[1].kernel + h) * axes[2].kernel * kDepthwiseBlock;
         if constexpr (kWidth > 0) {
-          add_known_row<kWidth, kStride, kPartial>(sums, x, pixel_stride, inside, weights, lanes);
+          add_known_row<kWidth, kStride, kInput>(sums, x, pixel_stride, inside, weights);
         } else {
           add_any_row<kPartial>(sums, x, pixel_stride, axes[2], patch.inside, weights, lanes);
         }
@@ -120,20 +125,23 @@ void convolve_patch(const Depthwise& job, const Patch& patch, Interval channels)
 
 using PatchKernel = void (*)(const Depthwise&, const Patch&, Interval);
 
-// The widths for which a row of taps fits the registers beside the sums.
+template <Input kInput>
 PatchKernel kernel_for(const WindowAxis& axis) {
-  if (axis.dilation == 1 && axis.stride <= 2) {
-    if (axis.kernel == 3) return axis.stride == 1 ? convolve_patch<3, 1, false> : convolve_patch<3, 2, false>;
-    if (axis.kernel == 5) return axis.stride == 1 ? convolve_patch<5, 1, false> : convolve_patch<5, 2, false>;
-    if (axis.kernel == 7 && axis.stride == 1) return convolve_patch<7, 1, false>;
+  // The portable fallback is not worth the time that these take to compile.
+  if constexpr (kLanes > 1) {
+    if (Depthwise::can_read_band(axis)) {
+      if (axis.kernel == 3) return axis.stride == 1 ? convolve_patch<3, 1, kInput> : convolve_patch<3, 2, kInput>;
+      if (axis.kernel == 5) return axis.stride == 1 ? convolve_patch<5, 1, kInput> : convolve_patch<5, 2, kInput>;
+      return convolve_patch<7, 1, kInput>;
+    }
   }
-  return convolve_patch<0, 0, false>;
+  return convolve_patch<0, 0, Input::Image>;
 }
 
 void convolve_lines(const Depthwise& job, Interval lines) {
   const WindowAxis& axis = job.axes[2];
-  const PatchKernel kernel = kernel_for(axis);
-  const int64_t whole = job.channels / kLanes * kLanes;
+  const PatchKernel kernel = job.reads_band ? kernel_for<Input::Band>(axis) : kernel_for<Input::Image>(axis);
+  const Interval whole{job.channels.begin, job.channels.end / kLanes * kLanes};
   int64_t y_offsets[kPixels];
   for (int pixel = 0; pixel < kPixels; ++pixel) y_offsets[pixel] = pixel * job.y_strides.spatial[2];
   for (int64_t index = lines.begin; index < lines.end; ++index) {
@@ -150,9 +158,11 @@ void convolve_lines(const Depthwise& job, Interval lines) {
       patch.x_offset = source.offset(job.x_strides) + origin * job.x_strides.spatial[2];
       patch.y_offset = line.offset(job.y_strides) + first * job.y_strides.spatial[2];
       patch.addend_offset = line.offset(job.addend_strides) + first * job.addend_strides.spatial[2];
-      kernel(job, patch, {0, whole});
-      if (kLanes > 1 && whole < job.channels) convolve_patch<0, 0, true>(job, patch, {whole, job.channels});
-      if (job.finish.activation) job.finish.activation(job.y + patch.y_offset, y_offsets, patch.pixels, job.channels);
+      kernel(job, patch, whole);
+      if (kLanes > 1 && whole.end < job.channels.end)
+        convolve_patch<0, 0, Input::LastChannels>(job, patch, {whole.end, job.channels.end});
+      if (const Activation activate = job.finish.activation)
+        activate(job.y + patch.y_offset + job.channels.begin, y_offsets, patch.pixels, job.channels.size());
     }
   }
 }

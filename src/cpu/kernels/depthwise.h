@@ -7,11 +7,27 @@ namespace ranvier::cpu {
 
 // A convolution with one filter for each channel. Channels are dense in every operand.
 struct Depthwise {
+  // Adjacent outputs computed together: enough sums to keep two multipliers busy, and they share their inputs.
+  static constexpr int kPixels = 8;
+
+  // A band is an input that needs no checks along its rows: its pixels are a known distance apart, which is the widest
+  // panel of a product, and zeros fill each row to the width that band_width gives, from the start of the padding.
+  static constexpr int64_t kBandChannels = 64;
+  static int64_t band_width(const WindowAxis& axis) {
+    return std::max(axis.before + axis.input, axis.span(round_up(axis.output, kPixels)));
+  }
+  // Whether the window has a kernel of its own: for these, a row of taps fits the registers beside the sums.
+  static bool can_read_band(const WindowAxis& axis) {
+    return axis.dilation == 1 &&
+           ((axis.stride <= 2 && (axis.kernel == 3 || axis.kernel == 5)) || (axis.stride == 1 && axis.kernel == 7));
+  }
+
   WindowAxes axes;
-  int64_t channels = 0;
+  Interval channels;  // from a whole number of vectors
   ImageStrides x_strides;
   ImageStrides y_strides;
   ImageStrides addend_strides;
+  bool reads_band = false;
 
   const float* x = nullptr;
   const float* weights = nullptr;  // from pack_depthwise

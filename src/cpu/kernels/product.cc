@@ -2,20 +2,15 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
 namespace ranvier::cpu {
 namespace {
-
-int64_t knob(const char* name, int64_t value) { return getenv(name) ? atol(getenv(name)) : value; }
-const int64_t kKc = knob("KC", 8);
-const int64_t kMc = knob("MC", 2);
-const int64_t kPf = knob("PF", 1);
 
 constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kLine = 64;
 // The tables of a block's row offsets are on the stack.
 constexpr int64_t kMostBlockRows = 264;
+// A shallower tile is over before a fetch from the last-level cache, of some 300 cycles, has arrived.
+constexpr int64_t kLeastFetchingDepth = 32;
 constexpr int64_t kWholeRow[] = {0};
 
 // A part of the depth: some whole segments, or a piece of one.
@@ -62,10 +57,11 @@ void multiply_blocks(const Product& product, const Product::Operands& operands, 
   const Panels& panels = product.panels;
   const Tiles& tiles = *panels.tiles;
   const std::span<const int64_t> segments = product.segments.empty() ? kWholeRow : product.segments;
-  const int64_t most_depth = cache_bytes() / kKc / (tiles.most_vectors * tiles.lanes * kFloat);
+  // An eighth of the cache for the stretch of B at hand, as much for the next, half for A, and the rest for C.
+  const int64_t most_depth = cache_bytes() / 8 / (tiles.most_vectors * tiles.lanes * kFloat);
   const Stretches stretches(std::ssize(segments), panels.depth / std::ssize(segments), most_depth);
   const int64_t block_depth = std::max<int64_t>(1, stretches.first().count * stretches.first().length);
-  const int64_t most_rows = std::min(kMostBlockRows, cache_bytes() / kMc / (block_depth * kFloat));
+  const int64_t most_rows = std::min(kMostBlockRows, cache_bytes() / 2 / (block_depth * kFloat));
   const int64_t blocks = divide_up(rows.size(), most_rows);
 
   int64_t offsets[3][kMostBlockRows];
@@ -73,6 +69,8 @@ void multiply_blocks(const Product& product, const Product::Operands& operands, 
   sweep.a_rows = offsets[0];
   sweep.c_rows = offsets[1];
   sweep.addend_rows = offsets[2];
+  // A narrow C is one stream, which the processor foresees by itself.
+  sweep.fetches_rows = panels.depth >= kLeastFetchingDepth && (panels.count > 1 || operands.addend);
   const auto weights_at = [&](int64_t panel, const Stretch& stretch) {
     return operands.b + panels.offset_of(panel) + stretches.depth_before(stretch) * panels.width_of(panel);
   };
@@ -116,9 +114,9 @@ RowTiling::RowTiling(const Tiles& tiles, int vectors, int64_t all_rows) : kernel
   count_ = (rows + tiles.most_rows[vectors] - 1) / tiles.most_rows[vectors];
   height_ = rows / count_;
   taller_ = rows % count_;
-  // Between them, the tiles fetch as much as each one reads.
+  // Between them, the tiles fetch as much as each one reads. A line brings the other of its pair along.
   const int32_t bytes_per_fetch = Sweep::kStepsPerFetch * vectors * tiles.lanes * kFloat;
-  ahead_step_ = std::min<int32_t>(kPf * kLine, (bytes_per_fetch + count_ - 1) / count_);
+  ahead_step_ = std::min<int32_t>(2 * kLine, (bytes_per_fetch + count_ - 1) / count_);
 }
 
 void Product::multiply(const Operands& operands, Interval row_range, Interval panel_range) const {
@@ -141,7 +139,7 @@ void FewRows::prepare(const Product& product, Interval rows) {
   sweep_.segments = whole ? kWholeRow : product.segments.data();
   sweep_.segment_count = whole ? 1 : std::ssize(product.segments);
   sweep_.length = whole ? product.panels.depth : product.panels.depth / sweep_.segment_count;
-  sweep_.resumes = false;
+  sweep_.resumes = sweep_.fetches_rows = false;
   sweep_.ahead = reinterpret_cast<const char*>(offsets_);
   sweep_.ahead_step = 0;
 }

@@ -1,5 +1,7 @@
 #include "cpu/kernels/rows.h"
 
+#include <cmath>
+
 #include "cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,6 +17,31 @@ namespace {
 using ir::Fn;
 using reference::RowFunction;
 
+// sin(x + kQuarterTurns * pi / 2)
+template <int kQuarterTurns>
+HWY_INLINE Vec wave(Vec x) {
+  // Up to here, the parts of pi / 2 below have exact products with the number of quarter turns, or negligible errors.
+  constexpr float kLargest = 8192;
+  if (HWY_UNLIKELY(!hn::AllTrue(kFloats, hn::Abs(x) <= splat(kLargest)))) {
+    float lanes[kLanes];
+    store(x, lanes);
+    for (float& lane : lanes) lane = kQuarterTurns == 0 ? std::sin(lane) : std::cos(lane);
+    return load(lanes);
+  }
+  const Vec rounder = splat(12582912.0f + kQuarterTurns);  // 1.5 * 2^23 leaves an integer in the lowest bits
+  const Vec biased = hn::MulAdd(x, splat(0.636619772f), rounder);
+  const Vec turns = biased - rounder;
+  Vec r = x;
+  for (const float part : {0x1.92p0f, 0x1.fb4p-12f, 0x1.444p-24f, 0x1.68c234p-39f})
+    r = hn::NegMulAdd(turns, splat(part), r);
+  // Taylor's series, for |r| <= pi / 4
+  const Vec sine = r * polynomial(r * r, 1.0f, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880);
+  const Vec cosine = polynomial(r * r, 1.0f, -0.5f, 1.0f / 24, -1.0f / 720, 1.0f / 40320, -1.0f / 3628800);
+  const auto quadrant = hn::BitCast(kIntegers, biased);
+  const Vec size = hn::IfThenElse(hn::RebindMask(kFloats, hn::TestBit(quadrant, hn::Set(kIntegers, 1))), cosine, sine);
+  return hn::Xor(size, hn::And(hn::BitCast(kFloats, hn::ShiftLeft<30>(quadrant)), splat(-0.0f)));
+}
+
 template <Fn kFn>
 HWY_INLINE Vec apply(Vec a, [[maybe_unused]] Vec b, [[maybe_unused]] Vec c) {
   if constexpr (kFn == Fn::Abs) return hn::Abs(a);
@@ -28,6 +55,8 @@ HWY_INLINE Vec apply(Vec a, [[maybe_unused]] Vec b, [[maybe_unused]] Vec c) {
   if constexpr (kFn == Fn::Log) return log(a);
   if constexpr (kFn == Fn::Log1p) return log1p(a);
   if constexpr (kFn == Fn::Erf) return erf(a);
+  if constexpr (kFn == Fn::Sin) return wave<0>(a);
+  if constexpr (kFn == Fn::Cos) return wave<1>(a);
   if constexpr (kFn == Fn::Tanh) return tanh(a);
   if constexpr (kFn == Fn::Relu) return relu(a);
   if constexpr (kFn == Fn::Sigmoid) return sigmoid(a);
@@ -75,6 +104,8 @@ RowFunction::Pointer float_row(Fn fn) {
     case Fn::Log: return row<Fn::Log>;
     case Fn::Log1p: return row<Fn::Log1p>;
     case Fn::Erf: return row<Fn::Erf>;
+    case Fn::Sin: return row<Fn::Sin>;
+    case Fn::Cos: return row<Fn::Cos>;
     case Fn::Tanh: return row<Fn::Tanh>;
     case Fn::Relu: return row<Fn::Relu>;
     case Fn::Sigmoid: return row<Fn::Sigmoid>;

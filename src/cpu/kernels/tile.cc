@@ -79,6 +79,14 @@ struct Tile {
     }
   }
 
+  static HWY_INLINE void fetch_rows(const float* data, const int64_t* offsets) {
+    RANVIER_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      RANVIER_UNROLL
+      for (int i = 0; i < kVectors * kLanes; i += kLineFloats) __builtin_prefetch(data + offsets[r] + i);
+    }
+  }
+
   HWY_INLINE void store_rows(float* data, const int64_t* offsets, int64_t last) const {
     RANVIER_UNROLL
     for (int r = 0; r < kRows; ++r) {
@@ -99,6 +107,10 @@ HWY_INLINE void sum_depth(Tile<kRows, kVectors>& tile, Sweep& sweep, int64_t row
   RANVIER_UNROLL
   for (int i = 0; i < kSpares; ++i) spares[i].start_from(nullptr);
 
+  const auto copy_for = [&](int step) HWY_ATTR -> auto& {
+    return step % (kSpares + 1) == 0 ? tile : spares[step % (kSpares + 1) - 1];
+  };
+
   const float* a[kRows];
   RANVIER_UNROLL
   for (int r = 0; r < kRows; ++r) a[r] = sweep.a + sweep.a_rows[row + r];
@@ -108,11 +120,25 @@ HWY_INLINE void sum_depth(Tile<kRows, kVectors>& tile, Sweep& sweep, int64_t row
   for (int64_t segment = 0; segment < sweep.segment_count; ++segment) {
     int64_t k = sweep.segments[segment];
     const int64_t end = k + sweep.length;
+    if constexpr (kVectors == 1 && HWY_TARGET == HWY_AVX3) {
+      // Each element of A is used once, so its load is part of the multiplication. That is one operation only where the
+      // address has no index, which the compiler would bring back if it could see through the empty statement.
+      const float* at[kRows];
+      RANVIER_UNROLL
+      for (int r = 0; r < kRows; ++r) at[r] = a[r] + k;
+      for (; k + 2 * kSteps <= end; k += 2 * kSteps, b += 2 * kSteps * kWidth) {
+        RANVIER_UNROLL
+        for (int r = 0; r < kRows; ++r) asm("" : "+r"(at[r]));
+        RANVIER_UNROLL
+        for (int step = 0; step < 2 * kSteps; ++step) copy_for(step).add_products(at, step, b + step * kWidth);
+        RANVIER_UNROLL
+        for (int r = 0; r < kRows; ++r) at[r] += 2 * kSteps;
+      }
+    }
     for (const int64_t last = end - kSteps; k <= last; k += kSteps, b += kSteps * kWidth) {
       RANVIER_UNROLL
       for (int step = 0; step < kSteps; ++step) {
-        const int copy = step % (kSpares + 1);
-        (copy == 0 ? tile : spares[copy - 1]).add_products(a, k + step, b + step * kWidth);
+        copy_for(step).add_products(a, k + step, b + step * kWidth);
         if (kVectors > 1 && kSpares == 0 && step % Sweep::kStepsPerFetch == 0) {
           __builtin_prefetch(ahead, 0, 2);
           ahead += ahead_step;
@@ -130,6 +156,10 @@ template <int kRows, int kVectors>
 void compute_tiles(Sweep& sweep, int64_t first_row, int64_t count) {
   for (int64_t row = first_row; count > 0; --count, row += kRows) {
     Tile<kRows, kVectors> tile;
+    if (sweep.fetches_rows) {
+      tile.fetch_rows(sweep.c, sweep.c_rows + row);
+      if (sweep.addend) tile.fetch_rows(sweep.addend, sweep.addend_rows + row);
+    }
     tile.start_from(sweep.bias);
     sum_depth(tile, sweep, row);
     const int64_t last = sweep.columns - (kVectors - 1) * kLanes;

@@ -32,6 +32,8 @@ struct Sweep {
   static constexpr int kStepsPerFetch = 2;  // of the depth
   const char* ahead;
   int64_t ahead_step;
+  // Whether each tile's part of C and of the addend is fetched while its sums are made.
+  bool fetches_rows;
 };
 
 // The tile kernels of one instruction set.

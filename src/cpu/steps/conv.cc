@@ -1,6 +1,6 @@
 #include "cpu/steps/conv.h"
 
-#include <cstdlib>
+#include "cpu/kernels/depthwise.h"
 #include "cpu/kernels/product.h"
 
 namespace ranvier::cpu {
@@ -43,7 +43,6 @@ bool suits_winograd(const ir::Node& node) {
 
 int fastest_side(const ir::Node& node) {
   if (!suits_winograd(node)) return kDirect;
-  if (getenv("SIDE")) return atoi(getenv("SIDE"));
   const FilterShape filters(node);
   // Networks shrink an image as they deepen it, so an unknown side is guessed from the channels: 14 for 256 of them.
   const int64_t likely_side = std::clamp<int64_t>(3584 / filters.channels, 7, 56);
@@ -65,7 +64,29 @@ std::optional<plan::Support> support(const ir::Node& node) {
   return plan::Support{{x, weights}, Layout::Rows, fused_activations()};
 }
 
+bool is_all(const Dims& dims, int64_t value) {
+  return std::count(dims.begin(), dims.end(), Dim(value)) == std::ssize(dims);
+}
+
+bool takes_prologue(const ir::Node& node, const ir::Node& before) {
+  const auto is_plain = [](const ir::Node& conv) {
+    return conv.op.is<ir::Conv>() && has_plain_filters(conv) && conv.inputs[1]->is_constant &&
+           conv.output()->rank() == 4;
+  };
+  if (!is_plain(node) || !is_plain(before) || !is_depthwise(node)) return false;
+  const ir::Window& window = node.op.as<ir::Conv>().window;
+  const auto& expansion = before.op.as<ir::Conv>();
+  const FilterShape filters(before);
+  // The input is read again for each strip of channels, which pays only where it is the smaller image.
+  return expansion.groups == 1 && filters.taps == 1 && filters.count >= filters.channels &&
+         expansion.window.strides == Ints{1, 1} && is_all(expansion.window.before, 0) &&
+         is_all(expansion.window.after, 0) &&
+         Depthwise::can_read_band(
+             {.kernel = FilterShape(node).kernel[1], .stride = window.strides[1], .dilation = window.dilations[1]});
+}
+
 std::unique_ptr<runtime::Kernel> compile(const StepSource& source) {
+  if (source.prologue.node) return compile_expanded_conv(source);
   if (is_depthwise(source.node)) return compile_depthwise_conv(source);
   const int side = fastest_side(source.node);
   return side == kDirect ? compile_direct_conv(source) : compile_winograd_conv(source, side);
@@ -87,6 +108,6 @@ FilterShape::FilterShape(const ir::Node& convolution) {
   taps = element_count(kernel);
 }
 
-const StepKind kConvStep{support, compile};
+const StepKind kConvStep{support, compile, takes_prologue};
 
 }  // namespace ranvier::cpu

@@ -1,7 +1,9 @@
 // The ways to compute a convolution. Each takes weights of constant shape.
 #pragma once
 
+#include "cpu/kernels/panels.h"
 #include "cpu/steps/dense.h"
+#include "cpu/steps/packed_weights.h"
 
 namespace ranvier::cpu {
 
@@ -25,5 +27,12 @@ std::unique_ptr<runtime::Kernel> compile_winograd_conv(const StepSource& source,
 
 // For one filter on each channel.
 std::unique_ptr<runtime::Kernel> compile_depthwise_conv(const StepSource& source);
+
+// For a depthwise convolution that has a pointwise one as its prologue.
+std::unique_ptr<runtime::Kernel> compile_expanded_conv(const StepSource& source);
+
+// A convolution's constant filters: in `panels` for each group, and as pack_depthwise lays them.
+PackedWeights packed_filter_panels(const StepSource& source, const Panels& panels);
+PackedWeights packed_depthwise_filters(const StepSource& source);
 
 }  // namespace ranvier::cpu

@@ -10,21 +10,17 @@ class DepthwiseConv final : public runtime::CopyableKernel<DepthwiseConv> {
  public:
   explicit DepthwiseConv(const StepSource& source)
       : pool_(source.pool), window_(source.node.op.as<ir::Conv>().window), filters_(source.node), epilogue_(source) {
-    if (!source.node.inputs[1]->is_constant) return;
-    const Tensor weights = source.constants(*source.node.inputs[1]);
-    packed_ = pack_weights(weights, {kDepthwiseFilters, filters_.count, filters_.taps}, packed_size(),
-                           [&](float* to) { pack_depthwise(weights.as<float>(), filters_.count, filters_.taps, to); });
+    if (source.node.inputs[1]->is_constant) packed_ = packed_depthwise_filters(source);
   }
 
   std::string_view name() const override { return "conv.depthwise"; }
 
   void bind(runtime::Launch& launch) override {
-    const runtime::Operand* addend = epilogue_.addend(launch);
     job_ = {.axes = window_axes(window_, filters_.kernel, launch),
-            .channels = filters_.count,
+            .channels = {0, filters_.count},
             .x_strides = strides_of(launch.inputs[0]),
             .y_strides = strides_of(launch.outputs[0]),
-            .addend_strides = addend ? strides_of(*addend) : ImageStrides{},
+            .addend_strides = epilogue_.addend_strides(launch),
             .weights = packed_.get(),
             .finish = epilogue_.finish()};
     if (!packed_) launch.reserve_scratch(packed_size() * sizeof(float));
@@ -40,7 +36,7 @@ class DepthwiseConv final : public runtime::CopyableKernel<DepthwiseConv> {
     job_.y = launch.outputs[0].data<float>();
     job_.addend = epilogue_.addend_data(launch);
     const int64_t lines = launch.outputs[0].dim(0) * job_.axes[0].output * job_.axes[1].output;
-    const int64_t line_cycles = job_.axes[2].output * divide_up(job_.channels, kDepthwiseBlock) * (filters_.taps + 4);
+    const int64_t line_cycles = job_.axes[2].output * divide_up(filters_.count, kDepthwiseBlock) * (filters_.taps + 4);
     pool_.parallel_ranges(lines, line_cycles, [this](int64_t begin, int64_t end, int /*worker*/) {
       convolve_depthwise(job_, {begin, end});
     });
@@ -58,6 +54,14 @@ class DepthwiseConv final : public runtime::CopyableKernel<DepthwiseConv> {
 };
 
 }  // namespace
+
+PackedWeights packed_depthwise_filters(const StepSource& source) {
+  const FilterShape filters(source.node);
+  const Tensor weights = source.constants(*source.node.inputs[1]);
+  return pack_weights(weights, {kDepthwiseFilters, filters.count, filters.taps},
+                      packed_depthwise_size(filters.count, filters.taps),
+                      [&](float* to) { pack_depthwise(weights.as<float>(), filters.count, filters.taps, to); });
+}
 
 std::unique_ptr<runtime::Kernel> compile_depthwise_conv(const StepSource& source) {
   return std::make_unique<DepthwiseConv>(source);

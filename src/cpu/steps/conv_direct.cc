@@ -10,6 +10,17 @@ namespace {
 
 using runtime::Launch;
 
+void pack(ThreadPool& pool, const FilterShape& filters, const Panels& panels, const float* weights, float* packed) {
+  const int64_t groups = filters.count / panels.columns;
+  pool.parallel_ranges(groups * panels.count, panels.depth * panels.width, [&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t group = i / panels.count;
+      panels.pack_filters(i % panels.count, weights + group * panels.columns * panels.depth, filters.taps,
+                          packed + group * panels.size());
+    }
+  });
+}
+
 // Each output pixel is a row of a product, and each tap of its window a segment of that row. Where windows reach into
 // the padding, or the channels are not dense, a task first copies the image into its own cache, a band at a time.
 class DirectConv final : public runtime::CopyableKernel<DirectConv> {
@@ -21,13 +32,8 @@ class DirectConv final : public runtime::CopyableKernel<DirectConv> {
         epilogue_(source),
         band_axis_(kSpatialAxes - static_cast<int>(filters_.kernel.size())),
         segments_(filters_.taps) {
-    const Panels& panels = product_.panels = Panels(filters_.taps * filters_.channels, filters_.count / groups());
-    if (!source.node.inputs[1]->is_constant) return;
-    const Tensor weights = source.constants(*source.node.inputs[1]);
-    const Ints layout{kFilterPanels, groups(),     filters_.count, filters_.channels,
-                      filters_.taps, panels.width, panels.size()};
-    packed_ =
-        pack_weights(weights, layout, groups() * panels.size(), [&](float* to) { pack(weights.as<float>(), to); });
+    product_.panels = Panels(filters_.taps * filters_.channels, filters_.count / groups());
+    if (source.node.inputs[1]->is_constant) packed_ = packed_filter_panels(source, product_.panels);
   }
 
   std::string_view name() const override {
@@ -58,7 +64,7 @@ class DirectConv final : public runtime::CopyableKernel<DirectConv> {
   }
 
   void run(Launch& launch) override {
-    if (!packed_) pack(launch.inputs[1].data<float>(), workspace_.shared(launch));
+    if (!packed_) pack(pool_, filters_, product_.panels, launch.inputs[1].data<float>(), workspace_.shared(launch));
     const Product::Operands operands{.a = launch.inputs[0].data<float>(),
                                      .b = packed_ ? packed_.get() : workspace_.shared(launch),
                                      .c = launch.outputs[0].data<float>(),
@@ -73,17 +79,6 @@ class DirectConv final : public runtime::CopyableKernel<DirectConv> {
 
  private:
   int64_t groups() const { return attributes_.groups; }
-
-  void pack(const float* weights, float* packed) const {
-    const Panels& panels = product_.panels;
-    pool_.parallel_ranges(groups() * panels.count, panels.depth * panels.width, [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t group = i / panels.count;
-        panels.pack_filters(i % panels.count, weights + group * panels.columns * panels.depth, filters_.taps,
-                            packed + group * panels.size());
-      }
-    });
-  }
 
   // A slice is the outputs at one position of the first spatial axis, and a band is some slices.
   void choose_bands() {
@@ -108,7 +103,7 @@ class DirectConv final : public runtime::CopyableKernel<DirectConv> {
 
   void bind_rows(const Launch& launch, const ImageStrides& source) {
     const ImageStrides y = strides_of(launch.outputs[0]);
-    const ImageStrides addend = epilogue_.addend(launch) ? strides_of(*epilogue_.addend(launch)) : ImageStrides{};
+    const ImageStrides addend = epilogue_.addend_strides(launch);
     product_.rows.clear();
     product_.rows.add_axis(launch.outputs[0].dim(0), {source.image, y.image, addend.image});
     for (int i = 0; i < kSpatialAxes; ++i) {
@@ -176,6 +171,15 @@ class DirectConv final : public runtime::CopyableKernel<DirectConv> {
 };
 
 }  // namespace
+
+PackedWeights packed_filter_panels(const StepSource& source, const Panels& panels) {
+  const FilterShape filters(source.node);
+  const Tensor weights = source.constants(*source.node.inputs[1]);
+  const int64_t floats = filters.count / panels.columns * panels.size();
+  const Ints layout{kFilterPanels, filters.count, filters.channels, filters.taps, panels.columns, panels.width, floats};
+  return pack_weights(weights, layout, floats,
+                      [&](float* to) { pack(source.pool, filters, panels, weights.as<float>(), to); });
+}
 
 std::unique_ptr<runtime::Kernel> compile_direct_conv(const StepSource& source) {
   return std::make_unique<DirectConv>(source);

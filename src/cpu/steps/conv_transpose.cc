@@ -14,7 +14,10 @@ using Position = std::array<int64_t, kSpatialAxes>;
 class TransposedConv final : public runtime::CopyableKernel<TransposedConv> {
  public:
   explicit TransposedConv(const StepSource& source)
-      : pool_(source.pool), attributes_(source.node.op.as<ir::ConvTranspose>()), filters_(source.node) {
+      : pool_(source.pool),
+        attributes_(source.node.op.as<ir::ConvTranspose>()),
+        filters_(source.node),
+        epilogue_(source) {
     const size_t skipped = kSpatialAxes - filters_.kernel.size();
     for (size_t i = 0; i < filters_.kernel.size(); ++i) {
       axes_[skipped + i] = {.kernel = filters_.kernel[i],
@@ -56,7 +59,7 @@ class TransposedConv final : public runtime::CopyableKernel<TransposedConv> {
       copy_padded_box(x.data<float>() + image * x_strides.image, x_strides, axes_, box_,
                       padded + image * box_.strides().image);
     }
-    const Finish plain;
+    const float* addend = epilogue_.addend_data(launch);
     for (const Phase& phase : phases_) {
       const Panels& panels = phase.product.panels;
       pool_.parallel_for(phase.split.tasks(), [&](int64_t task, int /*worker*/) {
@@ -65,7 +68,8 @@ class TransposedConv final : public runtime::CopyableKernel<TransposedConv> {
           phase.product.multiply({.a = padded + phase.x_offset + group * group_inputs(),
                                   .b = packed_.get() + phase.packed_offset + group * panels.size(),
                                   .c = launch.outputs[0].data<float>() + phase.y_offset,
-                                  .finish = &plain,
+                                  .addend = addend ? addend + phase.addend_offset : nullptr,
+                                  .finish = &epilogue_.finish(),
                                   .first_column = group * panels.columns},
                                  share.rows, share.panels);
         }
@@ -82,6 +86,7 @@ class TransposedConv final : public runtime::CopyableKernel<TransposedConv> {
     Ints segments;
     int64_t x_offset = 0;
     int64_t y_offset = 0;
+    int64_t addend_offset = 0;
     Product product;
     ProductSplit split;
   };
@@ -130,17 +135,19 @@ class TransposedConv final : public runtime::CopyableKernel<TransposedConv> {
   void bind_phase(Phase& phase, const Launch& launch) const {
     const ImageStrides x = box_.strides();
     const ImageStrides y = strides_of(launch.outputs[0]);
-    phase.x_offset = phase.y_offset = 0;
+    const ImageStrides addend = epilogue_.addend_strides(launch);
+    phase.x_offset = phase.y_offset = phase.addend_offset = 0;
     phase.product.rows.clear();
-    phase.product.rows.add_axis(launch.outputs[0].dim(0), {x.image, y.image, 0});
+    phase.product.rows.add_axis(launch.outputs[0].dim(0), {x.image, y.image, addend.image});
     for (int i = 0; i < kSpatialAxes; ++i) {
       const WindowAxis& axis = axes_[i];
       const int64_t first_input = -divide_down(phase.remainder[i] - axis.before, axis.stride);
       const int64_t first_output = first_input * axis.stride + phase.remainder[i] - axis.before;
       phase.x_offset += (first_input - box_.ranges[i].begin) * x.spatial[i];
       phase.y_offset += first_output * y.spatial[i];
+      phase.addend_offset += first_output * addend.spatial[i];
       phase.product.rows.add_axis(divide_up(axis.output - first_output, axis.stride),
-                                  {x.spatial[i], y.spatial[i] * axis.stride, 0});
+                                  {x.spatial[i], y.spatial[i] * axis.stride, addend.spatial[i] * axis.stride});
     }
     for (size_t index = 0; index < phase.taps.size(); ++index) {
       phase.segments[index] = 0;
@@ -153,6 +160,7 @@ class TransposedConv final : public runtime::CopyableKernel<TransposedConv> {
   ThreadPool& pool_;
   ir::ConvTranspose attributes_;
   FilterShape filters_;  // a filter for each input channel
+  CompiledEpilogue epilogue_;
   WindowAxes axes_;
   ImageBox box_;  // the part of the input, and of the zeros around it, that is read
   std::vector<Phase> phases_;
@@ -167,7 +175,7 @@ std::optional<plan::Support> support(const ir::Node& node) {
   if (!std::equal(strides.begin(), strides.end(), kernel.begin(), [](int64_t s, int64_t k) { return s <= k + 1; })) {
     return std::nullopt;
   }
-  return plan::Support{{plan::Layout::Strided, plan::Layout::Packed}, plan::Layout::Rows};
+  return plan::Support{{plan::Layout::Strided, plan::Layout::Packed}, plan::Layout::Rows, fused_activations()};
 }
 
 std::unique_ptr<runtime::Kernel> compile(const StepSource& source) { return std::make_unique<TransposedConv>(source); }

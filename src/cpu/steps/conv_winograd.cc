@@ -33,7 +33,7 @@ class WinogradConv final : public runtime::CopyableKernel<WinogradConv> {
     axes_ = window_axes(window_, filters_.kernel, launch);
     x_strides_ = strides_of(launch.inputs[0]);
     y_strides_ = strides_of(launch.outputs[0]);
-    addend_strides_ = epilogue_.addend(launch) ? strides_of(*epilogue_.addend(launch)) : ImageStrides{};
+    addend_strides_ = epilogue_.addend_strides(launch);
     patches_down_ = divide_up(axes_[1].output, transforms_.side);
     patches_across_ = divide_up(axes_[2].output, transforms_.side);
     const int64_t patches = launch.outputs[0].dim(0) * patches_down_ * patches_across_;

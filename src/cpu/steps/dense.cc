@@ -37,6 +37,10 @@ CompiledEpilogue::CompiledEpilogue(const StepSource& source) : has_addend_(sourc
   }
 }
 
+ImageStrides CompiledEpilogue::addend_strides(const runtime::Launch& launch) const {
+  return has_addend_ ? strides_of(*addend(launch)) : ImageStrides{};
+}
+
 void Workspace::reserve(runtime::Launch& launch, int64_t shared_floats, int64_t floats_each, int workers) {
   constexpr int64_t kLinePair = 32;  // floats that a processor fetches together, and two threads must not share
   shared_ = round_up(shared_floats, kLinePair);

@@ -33,6 +33,8 @@ class CompiledEpilogue {
   const runtime::Operand* addend(const runtime::Launch& launch) const {
     return has_addend_ ? &launch.inputs.back() : nullptr;
   }
+  // Of an image; all 0 where there is none.
+  ImageStrides addend_strides(const runtime::Launch& launch) const;
   const float* addend_data(const runtime::Launch& launch) const {
     return has_addend_ ? launch.inputs.back().data<float>() : nullptr;
   }

@@ -27,8 +27,7 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
     // it, or a later one.
     int64_t line_axis = attributes_.axes.front();
     for (const int64_t axis : attributes_.axes) line_axis = x.dim(axis) != y.dim(axis) ? axis : line_axis;
-    workspace_.reserve(launch, positions * sizeof(Blend) / sizeof(float), element_count(x.shape.subspan(line_axis)),
-                       pool_.size());
+    workspace_.reserve(launch, positions * Blends::kWords, element_count(x.shape.subspan(line_axis)), pool_.size());
   }
 
   void run(Launch& launch) override {
@@ -41,19 +40,19 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
     const int64_t inner = element_count(x.shape.subspan(axis + 1));
     const int64_t from_length = x.dim(axis) * inner;
     const int64_t to_length = y.dim(axis) * inner;
-    const int64_t cycles = 4 * y.dim(axis) * divide_up(inner, 8);
+    const int64_t cycles = 100 + to_length;
     pool_.parallel_ranges(element_count(y.shape.first(axis)), cycles, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t line = begin; line < end; ++line) {
         LineSum sum{nullptr, workspace_.of(launch, worker), from_length};
         gather(launch, tables, axis - 1, line, x.data<float>(), 1, sum);
-        resample_line(sum.result, tables.blends[axis], y.dim(axis), inner, y.data<float>() + line * to_length);
+        resample_line(sum.result, tables.blends[axis], inner, y.data<float>() + line * to_length);
       }
     });
   }
 
  private:
   struct Tables {
-    const Blend* blends[kMaxRank] = {};  // null for an axis that is not resized
+    Blends blends[kMaxRank];  // with no positions for an axis that is not resized
     int line_axis = 0;
   };
 
@@ -77,24 +76,30 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
 
   Tables tabulate(const Launch& launch) const {
     Tables tables{.line_axis = static_cast<int>(attributes_.axes.front())};
-    auto* blend = reinterpret_cast<Blend*>(workspace_.shared(launch));
+    float* room = workspace_.shared(launch);
     for (size_t index = 0; index < attributes_.axes.size(); ++index) {
       const int axis = static_cast<int>(attributes_.axes[index]);
       const int64_t from = launch.inputs[0].dim(axis);
       const int64_t to = launch.outputs[0].dim(axis);
       const reference::AxisSampler sampler(attributes_, index, from, to, launch.inputs[1].data<float>(),
                                            launch.inputs[2].data<float>());
-      tables.blends[axis] = blend;
-      for (int64_t position = 0; position < to; ++position, ++blend) {
-        double weights[Blend::kMostTaps];
+      auto* indices = reinterpret_cast<int32_t*>(room);
+      Blends& blends = tables.blends[axis] = {to, 1, indices, indices + to, room + 2 * to};
+      room += to * Blends::kWords;
+      for (int64_t position = 0; position < to; ++position) {
+        double weights[Blends::kMostTaps];
         const auto taps = sampler.taps(position, weights);
         Interval used{0, taps.count};
         while (used.size() > 1 && weights[used.begin] == 0) ++used.begin;
         while (used.size() > 1 && weights[used.end - 1] == 0) --used.end;
-        *blend = {static_cast<int32_t>(taps.first + used.begin), static_cast<int32_t>(used.size()), {}};
-        std::copy(weights + used.begin, weights + used.end, blend->weights);
-        if (from != to || blend->first != position || blend->count != 1 || blend->weights[0] != 1)
-          tables.line_axis = axis;
+        blends.firsts[position] = static_cast<int32_t>(taps.first + used.begin);
+        blends.counts[position] = static_cast<int32_t>(used.size());
+        blends.most_taps = std::max(blends.most_taps, blends.counts[position]);
+        for (int tap = 0; tap < Blends::kMostTaps; ++tap) {
+          blends.weights[tap * to + position] = tap < used.size() ? static_cast<float>(weights[used.begin + tap]) : 0;
+        }
+        const bool unchanged = blends.firsts[position] == position && used.size() == 1 && weights[used.begin] == 1;
+        if (from != to || !unchanged) tables.line_axis = axis;
       }
     }
     return tables;
@@ -107,12 +112,12 @@ class ResizeKernel final : public runtime::CopyableKernel<ResizeKernel> {
     const int64_t size = launch.outputs[0].dim(axis);
     const int64_t stride = launch.inputs[0].stride(axis);
     const int64_t position = line % size;
-    if (!tables.blends[axis])
+    const Blends& blends = tables.blends[axis];
+    if (blends.positions == 0)
       return gather(launch, tables, axis - 1, line / size, from + position * stride, weight, sum);
-    const Blend& blend = tables.blends[axis][position];
-    for (int tap = 0; tap < blend.count; ++tap) {
-      gather(launch, tables, axis - 1, line / size, from + (blend.first + tap) * stride, weight * blend.weights[tap],
-             sum);
+    for (int tap = 0; tap < blends.counts[position]; ++tap) {
+      gather(launch, tables, axis - 1, line / size, from + (blends.firsts[position] + tap) * stride,
+             weight * blends.weight(position, tap), sum);
     }
   }
 

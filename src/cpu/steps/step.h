@@ -15,6 +15,7 @@ struct StepSource {
   const plan::Epilogue& epilogue;
   const runtime::ConstantSource& constants;
   ThreadPool& pool;
+  plan::Prologue prologue = {};
 };
 
 // The fast kernel of one core operation.
@@ -22,6 +23,8 @@ struct StepKind {
   // Nothing, for a node that is left to the reference kernel. `compile` sees only the others.
   std::optional<plan::Support> (*support)(const ir::Node& node);
   std::unique_ptr<runtime::Kernel> (*compile)(const StepSource& source);
+  // As in plan::Target; null is never.
+  bool (*takes_prologue)(const ir::Node& node, const ir::Node& before) = nullptr;
 };
 
 // Null where the operation has no fast kernel.
