@@ -28,6 +28,12 @@ std::string joined(const Items& items, Print print) {
   return text;
 }
 
+void add_functions(const plan::Epilogue& epilogue, std::vector<std::string_view>& functions) {
+  if (epilogue.bias) functions.emplace_back("bias");
+  if (epilogue.has_addend) functions.emplace_back("addend");
+  if (epilogue.activation) functions.push_back(name_of(*epilogue.activation));
+}
+
 std::string describe_details(const Step& step) {
   switch (step.kind) {
     case Step::Kind::Check: return to_string(step.check.condition);
@@ -49,11 +55,12 @@ std::string describe_details(const Step& step) {
     }
     default: break;
   }
-  const plan::Epilogue& epilogue = step.task.epilogue;
   std::vector<std::string_view> functions;
-  if (epilogue.bias) functions.emplace_back("bias");
-  if (epilogue.has_addend) functions.emplace_back("addend");
-  if (epilogue.activation) functions.push_back(name_of(*epilogue.activation));
+  if (const plan::Prologue& prologue = step.task.prologue; prologue.node) {
+    add_functions(prologue.epilogue, functions);
+    functions.push_back(name_of(step.task.node->op.kind()));
+  }
+  add_functions(step.task.epilogue, functions);
   for (const auto& instruction : step.task.formula.instructions) functions.push_back(name_of(instruction.map.fn));
   return functions.empty() ? "" : "{" + joined(functions, [](std::string_view name) { return name; }) + "}";
 }
