@@ -29,6 +29,18 @@ Node::Node(const Scope& scope, const source::Node& node, int64_t version)
   for (const std::string& name : node.inputs) inputs_.push_back(scope.find(name));
 }
 
+Node Node::with_inputs(const Terms& inputs) const {
+  Node other = *this;
+  other.version_ = 21;
+  other.inputs_ = values_of(inputs);
+  return other;
+}
+
+std::string Node::input_name(size_t index) const {
+  const bool is_own = index < node_.inputs.size() && scope_.find(node_.inputs[index]) == inputs_[index];
+  return is_own ? node_.inputs[index] : inputs_[index]->name;
+}
+
 const std::string& Node::op_type() const { return node_.op_type; }
 
 bool Node::has(size_t index) const {
@@ -56,14 +68,14 @@ bool Node::holds_list(Term boxed) const {
 
 Term Node::input(size_t index, int least_rank, int most_rank) const {
   const Term x = any(index);
-  const std::string& name = node_.inputs[index];
-  if (holds_list(x)) fail("its input '{}' must be a tensor, but it is a sequence or an optional", name);
+  if (holds_list(x)) fail("its input '{}' must be a tensor, but it is a sequence or an optional", input_name(index));
   if (!x.type().is_tensor()) throw Undecided{};
   if (x.rank() < least_rank || x.rank() > most_rank) {
     const std::string expected = least_rank == most_rank ? std::to_string(least_rank)
                                  : x.rank() < least_rank ? fmt::format("at least {}", least_rank)
                                                          : fmt::format("at most {}", most_rank);
-    fail<ShapeError>("its input '{}' must have rank {}, but its shape is {}", name, expected, to_string(x.shape()));
+    fail<ShapeError>("its input '{}' must have rank {}, but its shape is {}", input_name(index), expected,
+                     to_string(x.shape()));
   }
   return x;
 }
@@ -89,7 +101,7 @@ Dims Node::sizes(size_t index, Range range) const {
   Dims values = builder_.read_sizes(vector(index).value(), range);
   for (const Dim value : values) {
     if (value.is_constant() && !range.contains(value.constant())) {
-      fail<ShapeError>("its input '{}' holds {}, but its values must be from {} to {}", node_.inputs[index],
+      fail<ShapeError>("its input '{}' holds {}, but its values must be from {} to {}", input_name(index),
                        value.constant(), range.low, range.high);
     }
     if (range.low >= -1) {

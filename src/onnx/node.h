@@ -22,6 +22,9 @@ class Node {
  public:
   Node(const Scope& scope, const source::Node& node, int64_t version);
 
+  // This node's attributes and outputs with other inputs, for the lowering of a standard operator in opset 21.
+  Node with_inputs(const Terms& inputs) const;
+
   Builder& builder() const { return builder_; }
   const std::string& op_type() const;
   // Of the operator set in force.
@@ -99,6 +102,7 @@ class Node {
   static constexpr Range kWideRange{-(int64_t{1} << 40), int64_t{1} << 40};
 
  private:
+  std::string input_name(size_t index) const;
   const source::Attribute* find(std::string_view name) const;
   const source::Graph& graph(std::string_view name) const;
   Ints contents(Term value, const std::string& key) const;

@@ -24,6 +24,8 @@ const Operator* find_operator(const source::Node& node) {
 
 }  // namespace
 
+const Operator& standard_operator(std::string_view name) { return *table().at({"", name}); }
+
 void refuse_future_version(std::string_view domain, int64_t version) {
   const int64_t newest = domain.empty() ? 29 : domain == kClassicalDomain ? 5 : 1;
   if (version <= newest) return;
@@ -49,6 +51,12 @@ const Operator& operator_for(const source::Node& node, const source::OperatorSet
   const Operator* entry = find_operator(node);
   if (entry == nullptr && node.op_type == "ImageDecoder") {
     fail("Ranvier does not decode images; decode them first, and feed the model their pixels");
+  }
+  if (entry == nullptr && node.op_type == "ZipMap") {
+    fail("Ranvier has no maps; export the model with zipmap=False, and it gives its scores as a tensor");
+  }
+  if (entry == nullptr && (node.op_type == "DictVectorizer" || node.op_type == "CastMap")) {
+    fail("Ranvier has no maps; export the model without this step, and feed it the features as a tensor");
   }
   if (entry == nullptr && node.domain.empty()) {
     fail("Ranvier does not know the operator {}; docs/operators.md lists those it supports", node.op_type);

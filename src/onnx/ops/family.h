@@ -17,13 +17,22 @@ struct Operator {
   std::string_view domain = {};
 };
 
+// Of the standard domain, for another operator's lowering to build on. It must exist.
+const Operator& standard_operator(std::string_view name);
+
+// The first result of a standard operator with these inputs, and with the attributes of `n`.
+inline Term lower_as(const Node& n, std::string_view name, const Terms& inputs) {
+  return standard_operator(name).lower(n.with_inputs(inputs)).at(0);
+}
+
 // clang-format off
 #define RANVIER_FAMILIES(X) \
   X(activation) X(arithmetic) X(attention) X(constant) X(control) X(convolution) X(einsum) \
-  X(features) X(fused_attention) X(fused_layers) X(indexing) X(loss) X(normalization) X(packing) \
-  X(pooling) X(predictors) X(product) X(quantization) X(random) X(recurrent) X(reduction) X(resampling) \
-  X(sampling) X(selection) X(sequence) X(shape) X(signal) X(slicing) X(text)
-
+  X(indexing) X(loss) X(normalization) X(packing) X(pooling) X(product) X(quantization) \
+  X(random) X(recurrent) X(reduction) X(resampling) X(sampling) X(selection) X(sequence) \
+  X(shape) X(signal) X(slicing) X(text) \
+  /* ml/ */ X(features) X(linear_models) X(trees) \
+  /* microsoft/ */ X(block_weights) X(fused_attention) X(fused_layers) X(quantized_layers)
 // clang-format on
 
 #define RANVIER_DECLARE(family) std::span<const Operator> family##_operators();

@@ -1,3 +1,5 @@
+#include "onnx/ops/normalization.h"
+
 #include "onnx/ops/family.h"
 
 namespace ranvier::onnx {
@@ -43,20 +45,6 @@ Terms batch_normalization(const Node& n) {
   const Term gain = parameter(1, "the scale") / map(Fn::Sqrt, variance + n.real("epsilon", 1e-5F));
   results[0] = (x * gain + (parameter(2, "the bias") - mean * gain)).cast(n.input(0).dtype());
   return results;
-}
-
-// Normalises each of `groups` runs of channels, and then scales each channel, or each group.
-Term normalize_groups(const Node& n, Dim groups, bool scales_groups) {
-  const Term x = n.input(0, 2);
-  const Dim members = floor_div(x.dim(1), groups);
-  n.require(equal(members * groups, x.dim(1)), "{} channels do not make {} groups", {x.dim(1), groups});
-  const Term rows = x.widened().reshape({x.dim(0), groups, members * product(x.dims(2, x.rank()))});
-  Term y = make(ir::Normalize{n.real("epsilon", 1e-5F)}, {rows});
-  if (!scales_groups) y = y.reshape(x.shape());
-  const auto parameter = [&](size_t index, const char* role) {
-    return n.shaped(n.input(index), {y.dim(1)}, role).widened().along(1, y.rank());
-  };
-  return (y * parameter(1, "the scale") + parameter(2, "the bias")).reshape(x.shape()).cast(x.dtype());
 }
 
 Terms instance_normalization(const Node& n) { return {normalize_groups(n, n.input(0, 2).dim(1), false)}; }
@@ -127,7 +115,7 @@ Terms local_response_normalization(const Node& n) {
   return {(x / map(Fn::Pow, base, x.like(n.real("beta", 0.75F)))).cast(n.input(0).dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", 7, batch_normalization},
     {"GroupNormalization", 18, group_normalization},
     {"InstanceNormalization", 6, instance_normalization},
@@ -141,6 +129,19 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return kOperators; }
+Term normalize_groups(const Node& n, Dim groups, bool scales_groups) {
+  const Term x = n.input(0, 2);
+  const Dim members = floor_div(x.dim(1), groups);
+  n.require(equal(members * groups, x.dim(1)), "{} channels do not make {} groups", {x.dim(1), groups});
+  const Term rows = x.widened().reshape({x.dim(0), groups, members * product(x.dims(2, x.rank()))});
+  Term y = make(ir::Normalize{n.real("epsilon", 1e-5F)}, {rows});
+  if (!scales_groups) y = y.reshape(x.shape());
+  const auto parameter = [&](size_t index, const char* role) {
+    return n.shaped(n.input(index), {y.dim(1)}, role).widened().along(1, y.rank());
+  };
+  return (y * parameter(1, "the scale") + parameter(2, "the bias")).reshape(x.shape()).cast(x.dtype());
+}
+
+std::span<const Operator> normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace ranvier::onnx

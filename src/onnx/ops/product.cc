@@ -77,7 +77,7 @@ Terms det(const Node& n) {
   return {call(n, {matrices}, {DType::Float64}, run)[0].reshape(x.dims(0, -2)).cast(x.dtype())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"Det", 11, det},
     {"Gemm", 7, gemm},
     {"GroupedMatMul", 29, grouped_mat_mul},
@@ -92,6 +92,6 @@ Term numpy_matmul(Term a, Term b) {
   return b.rank() == 1 ? y.squeeze(-1) : y;
 }
 
-std::span<const Operator> product_operators() { return kOperators; }
+std::span<const Operator> product_operators() { return kProductOperators; }
 
 }  // namespace ranvier::onnx

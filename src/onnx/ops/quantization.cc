@@ -109,69 +109,18 @@ Terms qlinear_conv(const Node& n) {
   return {round_to(sums.cast(DType::Float32) * scale, n.scalar(7), n.input(7).dtype())};
 }
 
-Terms scaled_product(const Node& n, Term a, Term a_scale, size_t b_scale, size_t b_zero, size_t bias) {
-  const Term sums = numpy_matmul(a, centered(n, 1, b_zero, -1, DType::Int32)).cast(DType::Float32);
-  const Term y = (sums * (a_scale * per_axis_scale(n, b_scale, -1, 2))).cast(n.input(b_scale).dtype());
-  return {n.has(bias) ? y + n.input(bias) : y};
-}
-
-Terms dynamic_quantize_mat_mul(const Node& n) {
-  const Terms a = dynamic_quantize(n);
-  return scaled_product(n, a[0].cast(DType::Int32) - a[2].cast(DType::Int32), a[1], 2, 3, 4);
-}
-
-Terms mat_mul_integer_to_float(const Node& n) {
-  return scaled_product(n, centered(n, 0, 4, -1, DType::Int32), per_axis_scale(n, 2, -1, 2), 3, 5, 6);
-}
-
-// The codes in each of `rows` rows of bytes, lowest bits first.
-Term unpack_rows(const Node& n, Term bytes, int64_t rows, int64_t bits) {
-  std::vector<uint8_t> shifts;
-  for (int64_t shift = 0; shift < 8; shift += bits) shifts.push_back(shift);
-  const Dim width = floor_div(bytes.count(), rows);
-  const Term shifted = map(Fn::ShiftRight, bytes.reshape({rows, width, 1}), n.constant(flat_tensor(shifts)));
-  return (shifted & bytes.like((1 << bits) - 1)).reshape({rows, width * (8 / bits)});
-}
-
-Terms mat_mul_n_bits(const Node& n) {
-  n.accept_only({"K", "N", "bits", "block_size", "accuracy_level"});
-  const int64_t bits = n.integer("bits", 4);
-  const int64_t block = n.integer("block_size");
-  const int64_t columns = n.integer("N");
-  if ((bits != 2 && bits != 4 && bits != 8) || block < 1 || columns < 1)
-    fail("'bits' must be 2, 4 or 8, and 'block_size' and 'N' positive");
-  if (n.has(4)) fail("its input 'g_idx' is not supported");
-  const Dim blocks = ceil_div(n.integer("K"), block);
-  const Term scales = n.input(2).reshape({columns, blocks, 1});
-  Term zero = scales.like(1 << (bits - 1));
-  if (n.has(3)) {
-    const Term given = n.input(3);
-    zero = given.dtype() == DType::UInt8 ? unpack_rows(n, given, columns, bits) : given.reshape({columns, blocks});
-    zero = zero.pad(1, 0, min(blocks - zero.dim(1), 0)).cast(scales.dtype()).reshape(scales.shape());
-  }
-  const Term codes = unpack_rows(n, n.input(1), columns, bits).reshape({columns, blocks, block}).cast(scales.dtype());
-  const Term weights = ((codes - zero) * scales).reshape({columns, blocks * block}).slice(1, 0, n.integer("K"));
-  const Term y = numpy_matmul(n.input(0, 1), weights.transpose({1, 0}));
-  return {n.has(5) ? y + n.input(5) : y};
-}
-
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizationOperators[] = {
     {"ConvInteger", 10, conv_integer},
-    {"DequantizeLinear", 1, dequantize, kMicrosoftDomain},
     {"DequantizeLinear", 10, dequantize},
     {"DynamicQuantizeLinear", 11, dynamic_quantize},
-    {"DynamicQuantizeMatMul", 1, dynamic_quantize_mat_mul, kMicrosoftDomain},
     {"MatMulInteger", 10, mat_mul_integer},
-    {"MatMulIntegerToFloat", 1, mat_mul_integer_to_float, kMicrosoftDomain},
-    {"MatMulNBits", 1, mat_mul_n_bits, kMicrosoftDomain},
     {"QLinearConv", 10, qlinear_conv},
     {"QLinearMatMul", 10, qlinear_mat_mul},
-    {"QuantizeLinear", 1, quantize, kMicrosoftDomain},
     {"QuantizeLinear", 10, quantize},
 };
 
 }  // namespace
 
-std::span<const Operator> quantization_operators() { return kOperators; }
+std::span<const Operator> quantization_operators() { return kQuantizationOperators; }
 
 }  // namespace ranvier::onnx

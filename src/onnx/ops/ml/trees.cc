@@ -1,49 +1,17 @@
-// The linear models and tree ensembles of ai.onnx.ml.
+// The tree ensembles: their attributes, read into a Forest.
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "onnx/ops/callback.h"
 #include "onnx/ops/family.h"
-#include "onnx/ops/forest.h"
+#include "onnx/ops/ml/forest.h"
+#include "onnx/ops/ml/scores.h"
 
 namespace ranvier::onnx {
 namespace {
 
-enum class Transform : uint8_t { None, Softmax, Logistic, SoftmaxZero };
-
-Transform transform_of(const Node& n) {
-  return static_cast<Transform>(n.choice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"}));
-}
-
-Term transformed(Term scores, Transform transform) {
-  if (transform == Transform::None) return scores;
-  if (transform == Transform::Logistic) return map(Fn::Sigmoid, scores);
-  if (transform == Transform::Softmax) return make(ir::Softmax{1}, {scores});
-  const Term counts = map(Fn::Abs, scores) > 1e-7;
-  return where(counts, make(ir::Softmax{1}, {where(counts, scores, scores.like(-INFINITY))}), scores.like(0));
-}
-
-Term linear_scores(const Node& n) {
-  const Term x = n.input(0, 1, 2).with_rank(2).cast(DType::Float32);
-  const Term weights = n.constant(flat_tensor(n.reals("coefficients")));
-  const std::vector<float> intercepts = n.reals("intercepts");
-  const Dim targets = intercepts.empty() ? floor_div(weights.count(), max(x.dim(1), 1)) : Dim(std::ssize(intercepts));
-  const Term y = matmul(x, weights.reshape({targets, floor_div(weights.count(), max(targets, 1))}).transpose({1, 0}));
-  return intercepts.empty() ? y : y + n.constant(flat_tensor(intercepts));
-}
-
-Terms linear_regressor(const Node& n) { return {transformed(linear_scores(n), transform_of(n))}; }
-
-// The best class of each row, and the transformed scores.
-Terms classify(const Node& n, Term scores, const char* integer_labels) {
-  const std::vector<std::string> names = n.texts("classlabels_strings");
-  const Term labels = names.empty() ? n.constant(flat_tensor(n.integers(integer_labels))) : n.strings(names);
-  scores = n.shaped(scores, {scores.dim(0), labels.count()}, "with one score for each class, the result");
-  return {labels.gather(0, make(ir::ArgReduce{1}, {scores}).squeeze(1)),
-          transformed(scores, transform_of(n)).cast(DType::Float32)};
-}
-
-Terms linear_classifier(const Node& n) { return classify(n, linear_scores(n), "classlabels_ints"); }
+using Nodes = std::vector<Forest::Node>;
 
 // An attribute that is a list of floats, or a tensor under the same name or with "_as_tensor" after it.
 std::vector<double> numbers(const Node& n, const std::string& name) {
@@ -73,25 +41,25 @@ struct Columns {
 };
 
 // The nodes, without their tests and children.
-Forest forest_of(const Node& n, const char* thresholds_name) {
+Nodes nodes_of(const Node& n, const char* thresholds_name) {
   const Ints features = n.integers("nodes_featureids");
   const Columns columns{n, features.size()};
   const std::vector<double> thresholds = columns.reals(thresholds_name);
   const char* nan_name = "nodes_missing_value_tracks_true";
   const Ints nan_is_true = n.integers(nan_name, {}).empty() ? Ints(features.size()) : columns.integers(nan_name);
-  Forest forest;
+  Nodes nodes;
   for (size_t i = 0; i < features.size(); ++i) {
-    forest.nodes.push_back({.nan_is_true = nan_is_true[i] != 0, .feature = features[i], .threshold = thresholds[i]});
+    nodes.push_back({.nan_is_true = nan_is_true[i] != 0, .feature = features[i], .threshold = thresholds[i]});
   }
-  return forest;
+  return nodes;
 }
 
 // float64 [rows, targets]
 Term forest_scores(const Node& n, Forest forest) {
-  const Term x = n.input(0, 1, 2).with_rank(2).cast(DType::Float64);
-  const int64_t features = forest.check();
+  const Term x = features_of(n);
+  const int64_t features = forest.features();
   n.require(less_equal(features, x.dim(1)), "its trees read {} features, but the input has {}", {features, x.dim(1)});
-  const Shape shape{x.dim(0), forest.targets};
+  const Shape shape{x.dim(0), forest.targets()};
   const auto run = [shared = std::make_shared<const Forest>(std::move(forest))](const std::vector<Tensor>& inputs,
                                                                                 StringPool&) {
     return std::vector{shared->score(inputs[0])};
@@ -106,23 +74,28 @@ int64_t option(const Node& n, const char* name, int64_t fallback, int64_t last) 
 }
 
 Terms tree_ensemble(const Node& n) {
-  Forest forest = forest_of(n, "nodes_splits");
-  const Columns columns{n, forest.nodes.size()};
+  Nodes nodes = nodes_of(n, "nodes_splits");
+  const Columns columns{n, nodes.size()};
   const std::vector<double> modes = columns.reals("nodes_modes");
   const std::vector<double> members = numbers(n, "membership_values");
+  const Ints targets = n.integers("leaf_targetids");
+  // The leaves come after the other nodes.
   const auto children = [&](const std::string& side) {
-    Ints nodes = columns.integers("nodes_" + side + "nodeids");
+    Ints places = columns.integers("nodes_" + side + "nodeids");
     const Ints is_leaf = columns.integers("nodes_" + side + "leafs");
-    for (size_t i = 0; i < nodes.size(); ++i)
-      nodes[i] =
-          std::clamp<int64_t>(nodes[i], -1, INT32_MAX) + (is_leaf[i] != 0 && nodes[i] >= 0 ? std::ssize(nodes) : 0);
-    return nodes;
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i] < 0 || places[i] >= (is_leaf[i] != 0 ? targets.size() : columns.rows)) {
+        fail("a tree refers to {} {}, which does not exist", is_leaf[i] != 0 ? "leaf" : "node", places[i]);
+      }
+      if (is_leaf[i] != 0) places[i] += std::ssize(places);
+    }
+    return places;
   };
   const Ints if_true = children("true");
   const Ints if_false = children("false");
   auto member = members.begin();
   for (size_t i = 0; i < columns.rows; ++i) {
-    Forest::Node& node = forest.nodes[i];
+    Forest::Node& node = nodes[i];
     if (!(modes[i] >= 0 && modes[i] <= 6)) fail("'nodes_modes' holds {}, which is no mode", modes[i]);
     node.test = static_cast<Forest::Test>(modes[i]);
     node.if_true = if_true[i];
@@ -131,13 +104,11 @@ Terms tree_ensemble(const Node& n) {
     while (node.test == Forest::Test::Member && member != members.end() && !std::isnan(*member++))
       node.members.push_back(member[-1]);
   }
-  const Ints targets = n.integers("leaf_targetids");
   const std::vector<double> weights = Columns{n, targets.size()}.reals("leaf_weights");
-  for (size_t i = 0; i < targets.size(); ++i) forest.nodes.push_back({.votes = {{targets[i], weights[i]}}});
-  forest.roots = n.integers("tree_roots");
-  forest.targets = n.integer("n_targets");
-  forest.aggregate = static_cast<Forest::Aggregate>(option(n, "aggregate_function", 1, 3));
-  const auto transform = static_cast<Transform>(option(n, "post_transform", 0, 3));
+  for (size_t i = 0; i < targets.size(); ++i) nodes.push_back({.votes = {{targets[i], weights[i]}}});
+  Forest forest(nodes, n.integers("tree_roots"), n.integer("n_targets"),
+                static_cast<Forest::Aggregate>(option(n, "aggregate_function", 1, 3)));
+  const auto transform = static_cast<Transform>(option(n, "post_transform", 0, 4));
   return {transformed(forest_scores(n, std::move(forest)), transform).cast(n.input(0).dtype())};
 }
 
@@ -151,14 +122,17 @@ Forest::Test test_named(const std::string& name) {
 
 // The older operators name a node by its tree and its number there. `prefix` begins the attributes of the votes.
 Term numbered_forest_scores(const Node& n, const std::string& prefix, int64_t targets) {
-  Forest forest = forest_of(n, "nodes_values");
-  const Columns columns{n, forest.nodes.size()};
+  Nodes nodes = nodes_of(n, "nodes_values");
+  const Columns columns{n, nodes.size()};
   const Ints trees = columns.integers("nodes_treeids");
   const Ints names = columns.integers("nodes_nodeids");
   std::map<std::pair<int64_t, int64_t>, int64_t> places;
+  // The first node of a tree is its root.
+  std::set<int64_t> rooted;
+  Ints roots;
   for (int64_t i = 0; i < std::ssize(trees); ++i) {
-    places[{trees[i], names[i]}] = i;
-    if (i == 0 || trees[i] != trees[i - 1]) forest.roots.push_back(i);
+    if (!places.insert({{trees[i], names[i]}, i}).second) fail("tree {} has two nodes {}", trees[i], names[i]);
+    if (rooted.insert(trees[i]).second) roots.push_back(i);
   }
   const auto place_of = [&](int64_t tree, int64_t name) {
     const auto found = places.find({tree, name});
@@ -169,7 +143,7 @@ Term numbered_forest_scores(const Node& n, const std::string& prefix, int64_t ta
   const Ints if_true = columns.integers("nodes_truenodeids");
   const Ints if_false = columns.integers("nodes_falsenodeids");
   for (size_t i = 0; i < columns.rows; ++i) {
-    Forest::Node& node = forest.nodes[i];
+    Forest::Node& node = nodes[i];
     node.test = test_named(modes[i]);
     if (node.test == Forest::Test::Leaf) continue;
     node.if_true = place_of(trees[i], if_true[i]);
@@ -181,12 +155,12 @@ Term numbered_forest_scores(const Node& n, const std::string& prefix, int64_t ta
   const Ints vote_nodes = votes.integers(prefix + "_nodeids");
   const std::vector<double> weights = votes.reals(prefix + "_weights");
   for (size_t i = 0; i < voted.size(); ++i)
-    forest.nodes[place_of(vote_trees[i], vote_nodes[i])].votes.push_back({voted[i], weights[i]});
-  forest.targets = targets;
+    nodes[place_of(vote_trees[i], vote_nodes[i])].votes.push_back({voted[i], weights[i]});
   using Aggregate = Forest::Aggregate;
-  forest.aggregate = std::array{Aggregate::Sum, Aggregate::Average, Aggregate::Min,
-                                Aggregate::Max}[n.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
-  const Term scores = forest_scores(n, std::move(forest));
+  const Aggregate aggregate =
+      std::array{Aggregate::Sum, Aggregate::Average, Aggregate::Min,
+                 Aggregate::Max}[n.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
+  const Term scores = forest_scores(n, Forest(nodes, std::move(roots), targets, aggregate));
   const std::vector<double> base = numbers(n, "base_values");
   return base.empty() ? scores : scores + n.shaped(n.constant(flat_tensor(base)), {targets}, "base_values");
 }
@@ -197,18 +171,28 @@ Terms tree_ensemble_regressor(const Node& n) {
 }
 
 Terms tree_ensemble_classifier(const Node& n) {
-  const int64_t classes = std::ssize(n.texts("classlabels_strings")) + std::ssize(n.integers("classlabels_int64s", {}));
+  const Term labels = labels_of(n, "classlabels_int64s");
+  const int64_t classes = labels.count().constant();
   const Ints voted = n.integers("class_ids");
-  // ONNX does not say what the other class then scores, and runtimes differ.
-  if (classes == 2 && std::adjacent_find(voted.begin(), voted.end(), std::not_equal_to()) == voted.end()) {
-    fail("trees that score only one of two classes are not supported");
+  if (classes != 2 || std::any_of(voted.begin(), voted.end(), [](int64_t id) { return id != 0; })) {
+    if (classes == 2 && std::count(voted.begin(), voted.end(), 0) == 0) {
+      fail("of two classes its trees score only class 1, which has no agreed meaning; they must score class 0");
+    }
+    const Term scores = numbered_forest_scores(n, "class", classes);
+    return classified(n, labels, scores, scores);
   }
-  return classify(n, numbered_forest_scores(n, "class", classes), "classlabels_int64s");
+  // Exporters write one score for two classes, under class 0. It is the second one's probability, or its margin.
+  const Term score = numbered_forest_scores(n, "class", 1);
+  const std::vector<double> weights = numbers(n, "class_weights");
+  const bool is_probability = (transform_of(n) == Transform::None || transform_of(n) == Transform::Probit) &&
+                              std::all_of(weights.begin(), weights.end(), [](double weight) { return weight >= 0; });
+  // Ties are common, and the sum must first lose the error of the weights' rounding to show them.
+  const Term rounded = score.cast(DType::Float32);
+  const Term scores = is_probability ? concat({1 - rounded, rounded}, 1) : both_sides(score);
+  return classified(n, labels, scores, scores);
 }
 
-constexpr Operator kOperators[] = {
-    {"LinearClassifier", 1, linear_classifier, kClassicalDomain},
-    {"LinearRegressor", 1, linear_regressor, kClassicalDomain},
+constexpr Operator kTreesOperators[] = {
     {"TreeEnsemble", 5, tree_ensemble, kClassicalDomain},
     {"TreeEnsembleClassifier", 1, tree_ensemble_classifier, kClassicalDomain},
     {"TreeEnsembleRegressor", 1, tree_ensemble_regressor, kClassicalDomain},
@@ -216,6 +200,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> predictors_operators() { return kOperators; }
+std::span<const Operator> trees_operators() { return kTreesOperators; }
 
 }  // namespace ranvier::onnx

@@ -1,4 +1,5 @@
 // The operators of ai.onnx.ml that prepare features.
+#include <bit>
 #include <cmath>
 #include <unordered_map>
 
@@ -16,32 +17,41 @@ Term listed(const Node& n, const std::string& prefix) {
   return n.constant(flat_tensor(n.integers(prefix + "_int64s")));
 }
 
-// Equal for equal elements, and for any two NaN.
-std::string key_at(const Tensor& tensor, int64_t index) {
-  if (tensor.dtype == DType::String) return std::string(text_of(tensor.as<StringElement>()[index]));
-  if (tensor.dtype == DType::Int64) return std::to_string(tensor.as<int64_t>()[index]);
+// Keys are strings, int64 or float64. Equal numbers give the same bits, as do any two NaN.
+int64_t bits_at(const Tensor& tensor, int64_t index) {
+  if (tensor.dtype == DType::Int64) return tensor.as<int64_t>()[index];
   const double number = tensor.as<double>()[index];
-  return std::isnan(number) ? "nan" : fmt::format("{}", number + 0.0);
+  return std::isnan(number) ? -1 : std::bit_cast<int64_t>(number + 0.0);
+}
+
+std::string text_at(const Tensor& tensor, int64_t index) {
+  return std::string(text_of(tensor.as<StringElement>()[index]));
+}
+
+template <class Key>
+Routine finder(const Tensor& keys, Key (*key_at)(const Tensor&, int64_t), bool must_find) {
+  std::unordered_map<Key, int64_t> table;
+  for (int64_t i = 0; i < keys.count(); ++i) table[key_at(keys, i)] = i;
+  return [=, table = std::move(table), absent = keys.count()](const std::vector<Tensor>& inputs, StringPool&) {
+    Ints positions(inputs[0].count());
+    for (int64_t i = 0; i < std::ssize(positions); ++i) {
+      const auto found = table.find(key_at(inputs[0], i));
+      if (found == table.end() && must_find) fail("'{}' is none of its categories", key_at(inputs[0], i));
+      positions[i] = found == table.end() ? absent : found->second;
+    }
+    return std::vector{flat_tensor(positions)};
+  };
 }
 
 // For each element of x, the position of the last key that equals it, or else the number of keys.
-Term position_among(const Node& n, Term x, Term keys) {
+Term position_among(const Node& n, Term x, Term keys, bool must_find = false) {
   if (x.dtype() != keys.dtype())
     fail("its input holds {}, but its keys are {}", name_of(x.dtype()), name_of(keys.dtype()));
   const DType wide = x.dtype() == DType::String ? x.dtype() : is_float(x.dtype()) ? DType::Float64 : DType::Int64;
   const std::optional<Tensor> known = n.builder().contents(keys.cast(wide).value());
   if (!known) fail("its keys must be constant");
-  std::unordered_map<std::string, int64_t> table;
-  for (int64_t i = 0; i < known->count(); ++i) table[key_at(*known, i)] = i;
-  const auto find = [table, absent = known->count()](const std::vector<Tensor>& inputs, StringPool&) {
-    Ints positions(inputs[0].count());
-    for (int64_t i = 0; i < std::ssize(positions); ++i) {
-      const auto found = table.find(key_at(inputs[0], i));
-      positions[i] = found == table.end() ? absent : found->second;
-    }
-    return std::vector{flat_tensor(positions)};
-  };
-  return call(n, {x.cast(wide)}, {DType::Int64}, find)[0].reshape(x.shape());
+  Routine find = wide == DType::String ? finder(*known, text_at, must_find) : finder(*known, bits_at, must_find);
+  return call(n, {x.cast(wide)}, {DType::Int64}, std::move(find))[0].reshape(x.shape());
 }
 
 Term default_for(const Node& n, DType dtype) {
@@ -73,11 +83,9 @@ Terms label_encoder(const Node& n) {
 Terms one_hot_encoder(const Node& n) {
   const Term categories = listed(n, "cats");
   const Term x = n.input(0);
-  const Term all = n.iota(categories.count());
-  Term positions = position_among(n, x.dtype() == DType::String ? x : x.cast(DType::Int64), categories);
-  // The position of an unknown category is out of range, which makes it an error.
-  if (!n.flag("zeros", true)) positions = all.gather(0, positions);
-  return {map(Fn::Equal, positions.unsqueeze(-1), all).cast(DType::Float32)};
+  const Term keys = x.dtype() == DType::String ? x : x.cast(DType::Int64);
+  const Term positions = position_among(n, keys, categories, !n.flag("zeros", true));
+  return {map(Fn::Equal, positions.unsqueeze(-1), n.iota(categories.count())).cast(DType::Float32)};
 }
 
 Terms array_feature_extractor(const Node& n) {
@@ -95,15 +103,21 @@ Terms feature_vectorizer(const Node& n) {
   if (widths.size() != parts.size()) fail("'inputdimensions' has {} sizes for {} inputs", widths.size(), parts.size());
   for (size_t i = 0; i < parts.size(); ++i) {
     const Term x = parts[i].with_rank(2).cast(DType::Float32);
+    if (!kSizeRange.contains(widths[i])) fail("'inputdimensions' holds {}, which is no size", widths[i]);
     const Dim width = product(x.dims(1, x.rank()));
     parts[i] = x.reshape({x.dim(0), width}).pad(1, 0, widths[i] - width);
   }
   return {concat(parts, 1)};
 }
 
+// One value for all the features of x, or one for each.
+Term per_feature(const Node& n, Term values, Term x, std::string_view role) {
+  return (values.count() == 1 ? values.reshape({}) : n.shaped(values, {x.dim(-1)}, role)).cast(x.dtype());
+}
+
 Terms imputer(const Node& n) {
   const Term x = n.input(0);
-  const Term values = listed(n, "imputed_value").cast(x.dtype());
+  const Term values = per_feature(n, listed(n, "imputed_value"), x, "the list of imputed values");
   if (!is_float(x.dtype()))
     return {where(map(Fn::Equal, x.cast(DType::Int64), n.index(n.integer("replaced_value_int64", 0))), values, x)};
   const double missing = n.real("replaced_value_float", 0);
@@ -122,13 +136,15 @@ Terms normalizer(const Node& n) {
 Terms scaler(const Node& n) {
   Term x = n.input(0);
   if (x.dtype() != DType::Float64) x = x.cast(DType::Float32);
-  const auto numbers = [&](const char* name) { return n.constant(flat_tensor(n.reals(name))).cast(x.dtype()); };
+  const auto numbers = [&](const char* name) {
+    return per_feature(n, n.constant(flat_tensor(n.reals(name))), x, name);
+  };
   if (n.has_attribute("offset")) x = x - numbers("offset");
   if (n.has_attribute("scale")) x = x * numbers("scale");
   return {x.cast(DType::Float32)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kFeaturesOperators[] = {
     {"ArrayFeatureExtractor", 1, array_feature_extractor, kClassicalDomain},
     {"Binarizer", 1, binarizer, kClassicalDomain},
     {"CategoryMapper", 1, category_mapper, kClassicalDomain},
@@ -142,6 +158,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> features_operators() { return kOperators; }
+std::span<const Operator> features_operators() { return kFeaturesOperators; }
 
 }  // namespace ranvier::onnx
