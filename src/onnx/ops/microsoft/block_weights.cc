@@ -37,6 +37,7 @@ Term first(const Node& n, Term x, Dim count) {
 // The blocks lie along the last axis, and the last may be short. The zero point may be one value, or left out.
 Term expanded(const Node& n, const Quantized& x, int64_t block) {
   const Dim size = x.codes.dim(-1);
+  if (size.is_constant()) block = std::clamp<int64_t>(size.constant(), 1, block);
   const Shape leading = x.codes.dims(0, -1);
   const Shape blocks = leading + Shape{ceil_div(size, block)};
   const Term codes = x.codes.pad(-1, 0, blocks.back() * block - size).reshape(blocks + Shape{block});
