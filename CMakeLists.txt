@@ -3,6 +3,7 @@ project(ranvier VERSION 0.1.0 LANGUAGES CXX)
 
 option(RANVIER_TESTS "Build the C++ tests and the example, and offer the benchmarks" OFF)
 option(RANVIER_PYTHON "Build the Python package" ${RANVIER_TESTS})
+set(RANVIER_SANITIZERS "" CACHE STRING "What to give -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -16,6 +17,11 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # -O3 buys nothing outside the kernels, which ask for it themselves, and costs much build time.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+if(RANVIER_SANITIZERS)
+  add_compile_options(-fsanitize=${RANVIER_SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${RANVIER_SANITIZERS})
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)

@@ -4,14 +4,17 @@
 # make lint     clang-format, clang-tidy, ruff and mypy; FILES="a.cc b.py" checks only those
 # make format   mend what the formatters can; it takes FILES too
 # make bench    race ONNX Runtime and OpenVINO; ARGS="loops --threads 1" goes to bench/race.py and scaling.py
+#
+# The files in make/ add further targets, and list them likewise.
 
 PYTHON ?= python3
 BUILD ?= build
 VENV ?= .venv
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES = g++ cmake ninja-build git ca-certificates python3-dev python3-venv libbenchmark-dev libcli11-dev \
-  libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libxxhash-dev nlohmann-json3-dev protobuf-compiler
+BUILD_PACKAGES = g++ ccache cmake ninja-build git ca-certificates python3-dev python3-venv libbenchmark-dev \
+  libcli11-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libxxhash-dev nlohmann-json3-dev \
+  protobuf-compiler
 LINT_PACKAGES = clang-format clang-tidy
 
 TOOLS = $(abspath $(VENV))/bin
@@ -82,3 +85,5 @@ $(VENV)/installed: requirements-dev.txt | packages
 	$(PYTHON) -m venv $(VENV)
 	$(TOOLS)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	touch $@
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,40 @@
+# make test-sanitizers   the C++ tests under ASan and UBSan, and those of concurrency under TSan
+# make fuzz              each libFuzzer target for FUZZ_SECONDS; FUZZERS="model npy" chooses among them
+
+SANITIZER_PACKAGES = clang libclang-rt-dev
+FUZZERS ?= model engine npy
+FUZZ_SECONDS ?= 1800
+
+# Configures the tree $(BUILD)/$1 with the sanitizers $2.
+configure_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
+  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -gline-tables-only" -DRANVIER_SANITIZERS=$2 \
+  -DRANVIER_TESTS=ON -DRANVIER_PYTHON=OFF -DPython_EXECUTABLE=$(TOOLS)/python
+
+.PHONY: test-sanitizers test-asan test-tsan fuzz configure-asan sanitizer-packages
+
+test-sanitizers: test-asan test-tsan
+
+test-asan: configure-asan
+	cmake --build $(BUILD)/asan --parallel $(JOBS) --target test_programs
+	ctest --test-dir $(BUILD)/asan --parallel $(JOBS) --output-on-failure --label-regex program
+
+test-tsan: sanitizer-packages $(VENV)/installed
+	$(call configure_sanitized,tsan,thread)
+	cmake --build $(BUILD)/tsan --parallel $(JOBS) --target concurrency_test
+	ctest --test-dir $(BUILD)/tsan --output-on-failure --no-tests=error --tests-regex '^concurrency$$'
+
+fuzz: configure-asan
+	cmake --build $(BUILD)/asan --parallel $(JOBS) --target $(FUZZERS:%=%_fuzzer)
+	$(WITH_RANVIER) tests/fuzzers/seed.py $(BUILD)/corpus
+	set -e; for name in $(FUZZERS); do \
+	  $(BUILD)/asan/tests/fuzzers/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=30 -max_len=32768 \
+	    -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix=$(BUILD)/$$name- $(BUILD)/corpus/$$name; \
+	done
+
+configure-asan: sanitizer-packages $(VENV)/installed
+	$(call configure_sanitized,asan,address$(comma)undefined$(comma)fuzzer-no-link)
+
+sanitizer-packages: packages
+	@scripts/install-packages $(SANITIZER_PACKAGES)
+
+comma = ,
