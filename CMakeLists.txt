@@ -4,6 +4,7 @@ project(ranvier VERSION 0.1.0 LANGUAGES CXX)
 option(RANVIER_TESTS "Build the C++ tests and the example, and offer the benchmarks" OFF)
 option(RANVIER_PYTHON "Build the Python package" ${RANVIER_TESTS})
 set(RANVIER_SANITIZERS "" CACHE STRING "What to give -fsanitize=")
+option(RANVIER_CUDA "Build the CUDA device, which needs NVIDIA's headers and none of its libraries" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -30,6 +31,10 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
+if(RANVIER_CUDA)
+  include(cmake/cuda_headers.cmake)
+  add_subdirectory(src/cuda)
+endif()
 
 foreach(layer base shape ir reference builder onnx passes plan runtime cpu engine tools cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)

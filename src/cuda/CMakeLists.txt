@@ -1,0 +1,2 @@
+ranvier_layer(cuda ranvier_runtime ranvier_passes Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(ranvier_cuda SYSTEM PUBLIC ${RANVIER_CUDA_INCLUDE_DIRS} PRIVATE ${XXHASH_INCLUDE_DIR})
