@@ -21,6 +21,14 @@ struct Access;
 class Session;
 }  // namespace detail
 
+// One step of an engine's plan.
+struct Step {
+  std::string kernel;              // such as "conv.depthwise" or "loop"; these names may change between releases
+  std::vector<std::string> nodes;  // the ONNX nodes that it computes
+  std::int64_t calls = 0;          // in a profile
+  double seconds = 0;              // over all those calls, without the steps inside it
+};
+
 // The results of a run, in the order of Engine::outputs. Those of Engine::run last as long as this object, and those of
 // Context::run until that context runs or prepares again.
 class RANVIER_API Outputs {
@@ -60,6 +68,11 @@ class RANVIER_API Context {
   void set_timeout(std::optional<std::chrono::duration<double>> timeout);
   // Makes the run in progress fail, if there is one.
   void cancel();
+
+  // Later runs time each step, which slows them.
+  void set_profiling(bool on);
+  // The steps that have been timed, with their totals.
+  std::vector<Step> profile() const;
 
  private:
   friend struct detail::Access;

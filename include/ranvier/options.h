@@ -41,6 +41,8 @@ class RANVIER_API Options {
   Options& shape(std::string_view input, Span<std::int64_t> min, Span<std::int64_t> opt, Span<std::int64_t> max);
   // The bytes that each context may hold, weights excluded.
   Options& memory_limit(std::size_t bytes);
+  // Adds an entry to Engine::metadata, which is saved with the engine.
+  Options& metadata(std::string_view key, std::string_view value);
   // The engine keeps the callback, and calls it on whichever thread is building or running.
   Options& log(std::function<void(Severity, std::string_view message)> callback);
 

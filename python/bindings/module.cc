@@ -1,11 +1,10 @@
 // ranvier._core. Its stub, _core.pyi, gives the types.
-#include <cxxabi.h>
-#include <unistd.h>
-
 #include "arrays.h"
 #include "base/error.h"
 #include "cli/cli.h"
 #include "engine/session.h"
+#include "gil.h"
+#include "queries.h"
 #include "ranvier/engine.h"
 
 namespace ranvier::python {
@@ -18,51 +17,11 @@ using detail::Session;
 
 unsigned long main_thread = 0;
 
-class ReleasedGil {
- public:
-  ReleasedGil() : state_(PyEval_SaveThread()) {}
-  ReleasedGil(const ReleasedGil&) = delete;
-  ~ReleasedGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (const abi::__forced_unwind&) {
-      // Python is exiting, and ends a daemon thread by unwinding it, which would abort the process.
-      for (;;) pause();
-    }
-  }
-
- private:
-  PyThreadState* state_;
-};
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const ReleasedGil released;
-  return work();
-}
-
 // Lets Ctrl-C stop long work. Only the main thread handles signals, so no other waits for the GIL here.
 void check_signals() {
   if (PyThread_get_thread_ident() != main_thread) return;
   const nb::gil_scoped_acquire acquired;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-nb::list to_ports(const std::vector<PortInfo>& infos) {
-  const nb::object port_type = nb::module_::import_("ranvier._port").attr("Port");
-  nb::list ports;
-  for (const PortInfo& info : infos) {
-    if (info.has_default) continue;
-    nb::list sizes;
-    for (const Dimension& size : info.shape.value_or(std::vector<Dimension>())) {
-      const auto* name = std::get_if<std::string>(&size);
-      sizes.append(name ? to_str(*name) : nb::cast(std::get<int64_t>(size)));
-    }
-    const nb::object shape = info.shape ? nb::object(nb::tuple(sizes)) : nb::none();
-    ports.append(port_type("name"_a = to_str(info.name), "dtype"_a = to_numpy_dtype(info.dtype), "shape"_a = shape,
-                           "is_sequence"_a = info.is_sequence, "is_optional"_a = info.is_optional));
-  }
-  return ports;
 }
 
 // Runs sessions of one engine on Python's objects.
@@ -105,6 +64,16 @@ class Context {
 
   void cancel() { session_.cancel(); }
 
+  void set_profiling(bool on) {
+    const detail::Occupation occupation(busy_);
+    session_.set_profiling(on);
+  }
+
+  nb::list profile() {
+    const detail::Occupation occupation(busy_);
+    return profile_of(session_);
+  }
+
  private:
   Session session_;
   Runner runner_;
@@ -115,6 +84,7 @@ class Engine {
  public:
   explicit Engine(const std::shared_ptr<const Core>& core) : core_(core), pool_(core), runner_(*core) {}
 
+  const Core& core() const { return *core_; }
   nb::list inputs() const { return to_ports(core_->signature().inputs()); }
   nb::list outputs() const { return to_ports(core_->signature().outputs()); }
   nb::dict run(nb::handle inputs) const { return runner_.run(*pool_.borrow(), inputs); }
@@ -123,6 +93,23 @@ class Engine {
   void save(nb::handle path) const {
     const std::filesystem::path file = to_path(path);
     without_gil([&] { core_->save(file); });
+  }
+
+  nb::bytes serialize() const {
+    const std::vector<std::byte> file = without_gil([&] { return core_->serialize(); });
+    return nb::bytes(file.data(), file.size());
+  }
+
+  // For pickle. The file holds the other options.
+  nb::tuple reduce() const {
+    const detail::Settings& settings = core_->settings();
+    const auto or_none = [](const auto& value) { return value ? nb::cast(*value) : nb::none(); };
+    nb::dict options;
+    options["device"] = to_str(settings.device);
+    options["threads"] = or_none(settings.threads);
+    options["memory_limit"] = or_none(settings.memory_limit);
+    return nb::make_tuple(nb::module_::import_("ranvier._build").attr("unpickle"),
+                          nb::make_tuple(serialize(), options));
   }
 
  private:
@@ -144,7 +131,15 @@ Engine* make_engine(nb::handle source, detail::Settings settings, const Make& ma
   return new Engine(without_gil([&] { return make(path, settings); }));
 }
 
-Engine* build_engine(nb::handle source, const detail::Settings& settings) {
+Engine* build_engine(nb::handle source, detail::Settings settings, nb::handle metadata) {
+  for (const auto& [key, value] : to_dict(metadata, "metadata", "a dict of str")) {
+    settings.metadata[to_text(key, "a key of metadata")] = to_text(value, "a value of metadata");
+  }
+  if (nb::isinstance<Model>(source)) {
+    settings.poll = check_signals;
+    const Model& model = nb::cast<const Model&>(source);
+    return new Engine(without_gil([&] { return Core::build(model.model, settings); }));
+  }
   return make_engine(source, settings, [](const auto& from, const auto& how) { return Core::build(from, how); });
 }
 
@@ -193,12 +188,25 @@ void define(nb::module_& module) {
            nb::sig("def prepare(self, shapes: Mapping[str, Sequence[int]], *, strict: bool = False) -> int"),
            "Compile and allocate for these shapes now, and give the bytes that the context then holds.")
       .def("cancel", &Context::cancel, "Make the run in progress fail, if there is one.")
+      .def("set_profiling", &Context::set_profiling, "on"_a, "Time each step of later runs, which slows them.")
+      .def("profile", &Context::profile, "Give the steps that have been timed, with their totals.")
       .attr("__module__") = "ranvier";
 
   nb::class_<Engine>(module, "Engine", nb::is_final(), nb::is_weak_referenceable(),
                      "A compiled model, made by `build` or `load`. Any number of threads may share it.")
       .def_prop_ro("inputs", &Engine::inputs, "Inputs that have a default are not listed, but may be fed.")
       .def_prop_ro("outputs", &Engine::outputs)
+      .def_prop_ro("metadata", [](const Engine& engine) { return metadata_of(engine.core()); })
+      .def_prop_ro("shapes", [](const Engine& engine) { return shapes_of(engine.core()); })
+      .def_prop_ro("steps", [](const Engine& engine) { return steps_of(engine.core()); })
+      .def(
+          "output_shapes",
+          [](const Engine& engine, nb::handle shapes, nb::handle values) {
+            return output_shapes_of(engine.core(), shapes, values);
+          },
+          "shapes"_a.none(), nb::kw_only(), "values"_a = nb::none(), "Give the shapes of the outputs, without a run.")
+      .def("serialize", &Engine::serialize, "Give the bytes that `save` would write.")
+      .def("__reduce__", &Engine::reduce)
       .def("run", &Engine::run, "inputs"_a.none(),
            nb::sig("def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]"),
            "Give the outputs by name, in the model's order.")
@@ -214,6 +222,7 @@ void define(nb::module_& module) {
           [](detail::Settings* self, nb::handle device, nb::handle threads, nb::handle precision, nb::handle shapes,
              nb::handle limit) { new (self) detail::Settings(to_settings(device, threads, precision, shapes, limit)); },
           any, any, any, any, any);
+  define_model(module);
   module.def("build", build_engine);
   module.def("load", load_engine);
   module.def("main", run_command);

@@ -4,8 +4,9 @@
 >>> outputs = engine.run({"x": x})
 """
 
-from ranvier._build import build, load
+from ranvier._build import Model, build, load
 from ranvier._core import Context, Engine, Error, __version__
 from ranvier._port import Port
+from ranvier._step import Step
 
-__all__ = ["Context", "Engine", "Error", "Port", "__version__", "build", "load"]
+__all__ = ["Context", "Engine", "Error", "Model", "Port", "Step", "__version__", "build", "load"]

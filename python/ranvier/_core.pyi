@@ -3,6 +3,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 from ranvier._port import Port
+from ranvier._step import Step
 
 __version__: str
 
@@ -18,11 +19,26 @@ class Engine:
         """Inputs that have a default are not listed, but may be fed."""
     @property
     def outputs(self) -> list[Port]: ...
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The model's own metadata_props, with what `build` added."""
+    @property
+    def shapes(self) -> dict[str, tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]]:
+        """What `build` was given, as (min, opt, max)."""
+    @property
+    def steps(self) -> list[Step]:
+        """In order, a loop or branch before the steps inside it."""
+    def output_shapes(
+        self, shapes: Mapping[str, Sequence[int]], *, values: Mapping[str, Any] | None = None
+    ) -> dict[str, tuple[int | range, ...] | None]:
+        """Give the shapes of the outputs, without a run. A size that data decides is the range that it lies in."""
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Give the outputs by name, in the model's order. They are the caller's to keep."""
     def context(self) -> Context: ...
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that needs no other. Whatever was at `path` stays whole if this fails."""
+    def serialize(self) -> bytes:
+        """Give the bytes that `save` would write."""
 
 @final
 class Context:
@@ -39,6 +55,20 @@ class Context:
         """
     def cancel(self) -> None:
         """Make the run in progress fail, if there is one."""
+    def set_profiling(self, on: bool) -> None:
+        """Time each step of later runs, which slows them."""
+    def profile(self) -> list[Step]:
+        """Give the steps that have been timed, with their totals."""
+
+@final
+class Model:
+    def __init__(self, source: str | bytes, /) -> None: ...
+    def inputs(self) -> list[Port]: ...
+    def inputs_with_default(self) -> list[Port]: ...
+    def outputs(self) -> list[Port]: ...
+    def header(self) -> dict[str, Any]: ...
+    def nodes(self) -> list[tuple[str, str, tuple[str, ...], tuple[str, ...]]]:
+        """The name, operator, inputs and outputs of each node of the main graph."""
 
 @final
 class Settings:
@@ -46,6 +76,7 @@ class Settings:
         self, device: object, threads: object, precision: object, shapes: object, memory_limit: object, /
     ) -> None: ...
 
-def build(source: str | bytes, settings: Settings, /) -> Engine: ...
+def operator_names() -> list[str]: ...
+def build(source: str | bytes | Model, settings: Settings, metadata: Mapping[str, str], /) -> Engine: ...
 def load(source: str | bytes, settings: Settings, /) -> Engine: ...
 def main(arguments: Sequence[bytes], /) -> int: ...

@@ -2,6 +2,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "engine/queries.h"
 #include "engine/session.h"
 #include "ranvier/engine.h"
 
@@ -16,7 +17,14 @@ struct Engine::State {
   explicit State(const std::shared_ptr<const detail::Core>& compiled) : core(compiled), pool(compiled) {}
 };
 
+struct Model::State {
+  std::shared_ptr<const onnx::Model> model;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
 struct detail::Access {
+  static const std::shared_ptr<const onnx::Model>& source(const Model& model) { return model.state_->model; }
   static const Settings& settings(const Options& options) { return *options.settings_; }
 
   template <class Handle>
@@ -35,6 +43,11 @@ struct detail::Access {
       made.push_back(std::move(port));
     }
     return made;
+  }
+
+  static std::shared_ptr<const Model::State> declared(const std::shared_ptr<const onnx::Model>& model) {
+    const Signature signature(*model, {});
+    return std::make_shared<Model::State>(Model::State{model, ports(signature.inputs()), ports(signature.outputs())});
   }
 
   static Engine engine(const std::shared_ptr<const Core>& core) {
@@ -106,6 +119,11 @@ Options& Options::memory_limit(size_t bytes) {
   return *this;
 }
 
+Options& Options::metadata(std::string_view key, std::string_view value) {
+  settings_->metadata[std::string(key)] = value;
+  return *this;
+}
+
 Options& Options::log(std::function<void(Severity, std::string_view)> callback) {
   settings_->log = std::move(callback);
   return *this;
@@ -116,6 +134,11 @@ DType Port::dtype() const { return info_->dtype; }
 const std::optional<std::vector<Dimension>>& Port::shape() const { return info_->shape; }
 bool Port::is_sequence() const { return info_->is_sequence; }
 bool Port::is_optional() const { return info_->is_optional; }
+
+Model::Model(const std::filesystem::path& path) : state_(guarded([&] { return Access::declared(Core::read(path)); })) {}
+Model::Model(Span<std::byte> bytes) : state_(guarded([&] { return Access::declared(Core::read(to_span(bytes))); })) {}
+const std::vector<Port>& Model::inputs() const { return state_->inputs; }
+const std::vector<Port>& Model::outputs() const { return state_->outputs; }
 
 size_t Outputs::size() const { return session_->outputs().size(); }
 
@@ -146,9 +169,23 @@ void Context::set_timeout(std::optional<std::chrono::duration<double>> timeout) 
 }
 
 void Context::cancel() { session_->cancel(); }
+void Context::set_profiling(bool on) { session_->set_profiling(on); }
+
+std::vector<Step> Context::profile() const {
+  std::vector<Step> steps;
+  for (const auto& step : session_->profile()) steps.push_back({step.kernel, step.nodes, step.calls, step.seconds});
+  return steps;
+}
 
 const std::vector<Port>& Engine::inputs() const { return state_->inputs; }
 const std::vector<Port>& Engine::outputs() const { return state_->outputs; }
+std::map<std::string, std::string> Engine::metadata() const { return detail::metadata_of(*state_->core); }
+std::map<std::string, ShapeRange> Engine::shapes() const { return detail::shape_ranges_of(*state_->core); }
+std::vector<Step> Engine::steps() const { return detail::steps_of(*state_->core); }
+
+std::vector<ShapeBounds> Engine::output_shapes(const std::map<std::string, Ints>& shapes, Span<Input> values) const {
+  return guarded([&] { return detail::output_shapes_of(*state_->core, shapes, values); });
+}
 
 Outputs Engine::run(Span<Input> inputs) const {
   return guarded([&] { return Access::handle<Context>(state_->pool.borrow()).run(inputs); });
@@ -160,6 +197,14 @@ Context Engine::context() const {
 
 void Engine::save(const std::filesystem::path& path) const {
   guarded([&] { state_->core->save(path); });
+}
+
+std::vector<std::byte> Engine::serialize() const {
+  return guarded([&] { return state_->core->serialize(); });
+}
+
+Engine build(const Model& model, const Options& options) {
+  return guarded([&] { return Access::engine(Core::build(Access::source(model), Access::settings(options))); });
 }
 
 Engine build(const std::filesystem::path& model, const Options& options) {

@@ -23,18 +23,31 @@ std::shared_ptr<const Core> restore(const std::string& label, const SharedBytes&
 
 }  // namespace
 
+std::shared_ptr<const onnx::Model> Core::read(const std::filesystem::path& model) {
+  if (is_engine_file(model)) fail("{}: this is a Ranvier engine, not an ONNX model; load it instead", model.string());
+  return onnx::Model::read(model);
+}
+
+std::shared_ptr<const onnx::Model> Core::read(std::span<const std::byte> model) {
+  if (starts_as_engine(model)) fail("these bytes are a Ranvier engine, not an ONNX model; load them instead");
+  return onnx::Model::parse(model);
+}
+
 std::shared_ptr<const Core> Core::build(const std::filesystem::path& model, Settings settings) {
   settings.check();
-  if (is_engine_file(model)) fail("{}: this is a Ranvier engine, not an ONNX model; load it instead", model.string());
   settings.progress("reading " + model.string());
-  return std::make_shared<Core>(onnx::Model::read(model), std::move(settings));
+  return std::make_shared<Core>(read(model), std::move(settings));
 }
 
 std::shared_ptr<const Core> Core::build(std::span<const std::byte> model, Settings settings) {
   settings.check();
-  if (starts_as_engine(model)) fail("these bytes are a Ranvier engine, not an ONNX model; load them instead");
   settings.progress("reading the model");
-  return std::make_shared<Core>(onnx::Model::parse(model), std::move(settings));
+  return std::make_shared<Core>(read(model), std::move(settings));
+}
+
+std::shared_ptr<const Core> Core::build(std::shared_ptr<const onnx::Model> model, Settings settings) {
+  settings.check();
+  return std::make_shared<Core>(std::move(model), std::move(settings));
 }
 
 std::shared_ptr<const Core> Core::load(const std::filesystem::path& engine, Settings settings) {
@@ -98,6 +111,13 @@ void Core::save(const std::filesystem::path& path) const {
   AtomicFile file(path);
   write_engine(*model_, settings_, [&](std::span<const std::byte> bytes) { file.write(bytes); });
   file.commit();
+}
+
+std::vector<std::byte> Core::serialize() const {
+  std::vector<std::byte> file;
+  write_engine(*model_, settings_,
+               [&](std::span<const std::byte> bytes) { file.insert(file.end(), bytes.begin(), bytes.end()); });
+  return file;
 }
 
 }  // namespace ranvier::detail

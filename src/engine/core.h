@@ -23,14 +23,19 @@ using Overrides = std::vector<size_t>;
 // What stands behind Engine: a model, compiled for one device. Any thread may use it.
 class Core {
  public:
+  static std::shared_ptr<const onnx::Model> read(const std::filesystem::path& model);
+  static std::shared_ptr<const onnx::Model> read(std::span<const std::byte> model);
+
   static std::shared_ptr<const Core> build(const std::filesystem::path& model, Settings settings);
   static std::shared_ptr<const Core> build(std::span<const std::byte> model, Settings settings);
+  static std::shared_ptr<const Core> build(std::shared_ptr<const onnx::Model> model, Settings settings);
   static std::shared_ptr<const Core> load(const std::filesystem::path& engine, Settings settings);
   static std::shared_ptr<const Core> load(std::span<const std::byte> engine, Settings settings);
 
   Core(std::shared_ptr<const onnx::Model> model, Settings settings);
   ~Core();
 
+  const std::shared_ptr<const onnx::Model>& model() const { return model_; }
   const Settings& settings() const { return settings_; }
   const Signature& signature() const { return signature_; }
 
@@ -38,6 +43,7 @@ class Core {
   const runtime::Program& program(const Overrides& overrides = {}) const;
 
   void save(const std::filesystem::path& path) const;
+  std::vector<std::byte> serialize() const;
 
  private:
   std::unique_ptr<runtime::Program> compile(const Overrides& overrides) const;

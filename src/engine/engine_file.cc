@@ -1,7 +1,6 @@
 #include "engine/engine_file.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "base/error.h"
@@ -12,6 +11,7 @@ namespace {
 constexpr const char* kOptions = "options";
 constexpr const char* kGraph = "graph";
 constexpr const char* kWeights = "weights";
+constexpr const char* kMetadata = "metadata";
 
 class FieldWriter {
  public:
@@ -82,6 +82,24 @@ void decode_options(std::span<const std::byte> bytes, Settings& settings) {
   }
 }
 
+std::string encode_metadata(const Settings& settings) {
+  FieldWriter writer;
+  writer.integer(settings.metadata.size());
+  for (const auto& [key, value] : settings.metadata) {
+    writer.text(key);
+    writer.text(value);
+  }
+  return writer.bytes();
+}
+
+void decode_metadata(std::span<const std::byte> bytes, Settings& settings) {
+  FieldReader reader(bytes);
+  for (int64_t count = reader.integer(); count > 0; --count) {
+    const std::string key = reader.text();
+    settings.metadata.emplace(key, reader.text());
+  }
+}
+
 std::span<const std::byte> find(const std::vector<Section>& sections, std::string_view tag) {
   const auto found = std::find_if(sections.begin(), sections.end(), [&](const Section& s) { return s.tag == tag; });
   if (found == sections.end()) fail("the engine file is damaged: it has no section '{}'", tag);
@@ -93,11 +111,13 @@ std::span<const std::byte> find(const std::vector<Section>& sections, std::strin
 void write_engine(const onnx::Model& model, const Settings& settings, const ByteSink& sink) {
   const std::string options = encode_options(settings);
   const std::string graph = model.graph();
-  const std::array sections = {
+  const std::string metadata = encode_metadata(settings);
+  std::vector sections = {
       Section{kOptions, true, std::as_bytes(std::span(options))},
       Section{kGraph, true, std::as_bytes(std::span(graph))},
       Section{kWeights, true, model.weights(), &model.weight_storage()},
   };
+  if (!settings.metadata.empty()) sections.push_back({kMetadata, false, std::as_bytes(std::span(metadata))});
   write_sections(sections, sink);
 }
 
@@ -107,6 +127,7 @@ std::shared_ptr<const onnx::Model> read_engine(const std::string& label, const S
   try {
     const std::vector<Section> sections = read_sections(file);
     for (const Section& section : sections) {
+      if (section.tag == kMetadata) decode_metadata(section.bytes, settings);
       if (section.required && section.tag != kOptions && section.tag != kGraph && section.tag != kWeights) {
         fail("the engine file needs section '{}', which this release does not know; upgrade Ranvier", section.tag);
       }

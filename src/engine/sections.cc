@@ -73,6 +73,15 @@ T record_at(std::span<const std::byte> file, uint64_t offset) {
   return record;
 }
 
+// Ultralytics writes a length and that much JSON before the plan.
+bool is_tensorrt_plan(std::span<const std::byte> file) {
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  const auto starts_at = [&](size_t offset) {
+    return offset < text.size() && (text.substr(offset, 4) == "ftrt" || text.substr(offset, 4) == "ptrt");
+  };
+  return starts_at(0) || (text.size() > 4 && text[4] == '{' && starts_at(size_t{4} + record_at<uint32_t>(file, 0)));
+}
+
 [[noreturn]] void refuse_damaged(std::string_view sign) {
   fail("the engine file is damaged: {}; save or copy it again", sign);
 }
@@ -103,6 +112,9 @@ void write_sections(std::span<const Section> sections, const ByteSink& sink) {
 std::vector<Section> read_sections(const SharedBytes& file) {
   const std::span<const std::byte> bytes = file.bytes;
   if (bytes.empty()) fail("the engine file is empty");
+  if (is_tensorrt_plan(bytes)) {
+    fail("this is an engine made by NVIDIA TensorRT, which Ranvier cannot run; rebuild it from the ONNX file");
+  }
   if (!starts_as_engine(bytes)) fail("this is not a Ranvier engine file; if it is an ONNX model, build it instead");
   const auto header = record_at<Header>(bytes, 0);
   if (header.version != kVersion) {

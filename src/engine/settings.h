@@ -34,6 +34,7 @@ struct Settings {
   std::optional<std::string> precision;
   std::map<std::string, ShapeHint> shapes;
   std::optional<size_t> memory_limit;
+  std::map<std::string, std::string> metadata;
 
   std::function<void(Severity, std::string_view)> log;
   // Called now and then during long work, which it may stop by throwing.

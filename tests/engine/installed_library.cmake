@@ -9,7 +9,7 @@ endmacro()
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${folder}/prefix --component library)
 file(GLOB_RECURSE library ${folder}/prefix/libranvier.so)
 run(${NM} --dynamic --defined-only --demangle ${library})
-string(REGEX REPLACE "[0-9a-f]+ . ([a-z ]+ for )?ranvier::(Context|Engine|Error|Options|Outputs|Port|Value|build|load|name_of|size_of|version)[^\n]*\n"
+string(REGEX REPLACE "[0-9a-f]+ . ([a-z ]+ for )?ranvier::(Context|Engine|Error|Model|Options|Outputs|Port|Value|build|load|name_of|size_of|version)[^\n]*\n"
        "" others "${output}")
 if(others)
   message(FATAL_ERROR "libranvier exports more than its API:\n${others}")

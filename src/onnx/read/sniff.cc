@@ -16,6 +16,8 @@ struct Signature {
 };
 
 constexpr std::string_view kPickle = "a Python pickle, such as a PyTorch checkpoint; export it with torch.onnx.export";
+constexpr std::string_view kTensorRtPlan =
+    "an engine made by NVIDIA TensorRT; use the ONNX file that it was built from";
 
 constexpr Signature kSignatures[] = {
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"},
@@ -28,6 +30,8 @@ constexpr Signature kSignatures[] = {
     {0, "\x80\x04", kPickle},
     {0, "\x80\x05", kPickle},
     {0, "\x93NUMPY", "a NumPy array"},
+    {0, "ftrt", kTensorRtPlan},
+    {0, "ptrt", kTensorRtPlan},
     {0, "GGUF", "a GGUF file; export the original model to ONNX"},
     {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"},
     {4, "ORTM", "a model in ONNX Runtime's own format; use the .onnx file that it was made from"},
