@@ -14,9 +14,9 @@ install(TARGETS ranvier_python DESTINATION ranvier COMPONENT python EXCLUDE_FROM
 # The build tree holds the whole package too: PYTHONPATH=build/python imports it.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ranvier)
 set_target_properties(ranvier_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS ranvier/*.py ranvier/*.pyi ranvier/py.typed)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ranvier/*.py ranvier/*.pyi ranvier/py.typed)
 foreach(module ${modules})
-  get_filename_component(name ${module} NAME)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+  get_filename_component(folder ${CMAKE_CURRENT_BINARY_DIR}/${module} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
 endforeach()
