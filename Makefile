@@ -28,6 +28,9 @@ PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 .PHONY: demo build test lint lint-quick lint-tidy format bench bench-kernels clean packages lint-packages configure front-ends
 .NOTPARALLEL:
 
+# ONNX Runtime is a peer in tests and benchmarks, and would otherwise report each use to its makers.
+export ORT_DISABLE_TELEMETRY = 1
+
 demo: front-ends
 	$(WITH_RANVIER) examples/demo.py $(BUILD)/lstm.onnx
 	$(BUILD)/bin/ranvier bench $(BUILD)/lstm.onnx --shape x=1x60x8 --duration 1 --profile
