@@ -16,8 +16,9 @@ class RecognizeActivations : public Rewriter {
 
  private:
   Value* improve(const Node& node) override {
-    if (!node.op.is<Map>() || node.output()->dtype() != DType::Float32) return nullptr;
+    if (!node.op.is<Map>()) return nullptr;
     if (Value* softmax = recognize_softmax(node)) return softmax;
+    if (node.output()->dtype() != DType::Float32) return nullptr;
     // Each of these is x times a gate of x.
     const ScaledProduct product = factors_of(node.output(), uses_);
     if (product.factors.size() != 2) return nullptr;
@@ -62,12 +63,14 @@ class RecognizeActivations : public Rewriter {
     return number_in(clip->inputs[2]) == 1 && scale == 1 && slope && factors_of(slope, uses_).is(1.0 / 6, {x});
   }
 
-  // exp(x - max(x)) / sum(exp(x - max(x)))
+  // exp(d) / sum(exp(d)), or its logarithm d - log(sum(exp(d))), where d is x - max(x)
   Value* recognize_softmax(const Node& node) {
-    if (node.op.as<Map>().fn != Fn::Div) return nullptr;
-    const Node* exp = mapped_by(node.inputs[0], Fn::Exp);
-    const Node* sum = private_node<Reduce>(node.inputs[1]);
-    if (!exp || !sum || sum->inputs[0] != exp->output() || uses_.of(exp->output()).size() != 2) return nullptr;
+    const Node* log = mapped_by(node.output(), Fn::Sub) ? private_map(node.inputs[1], Fn::Log) : nullptr;
+    if (!log && !mapped_by(node.output(), Fn::Div)) return nullptr;
+    const Node* sum = private_node<Reduce>(log ? log->inputs[0] : node.inputs[1]);
+    const Node* exp = sum ? mapped_by(sum->inputs[0], Fn::Exp) : nullptr;
+    if (!exp || node.inputs[0] != (log ? exp->inputs[0] : exp->output())) return nullptr;
+    if (uses_.of(exp->output()).size() != (log ? 1 : 2)) return nullptr;
     const Node* shift = mapped_by(exp->inputs[0], Fn::Sub);
     const Reduce* largest = shift ? made_by<Reduce>(shift->inputs[1]) : nullptr;
     const Reduce& total = sum->op.as<Reduce>();
@@ -76,7 +79,7 @@ class RecognizeActivations : public Rewriter {
         shift->inputs[1]->node->inputs[0] != shift->inputs[0]) {
       return nullptr;
     }
-    return b_.add(Softmax{total.axes[0]}, {now(shift->inputs[0])});
+    return b_.add(Softmax{total.axes[0], log != nullptr}, {now(shift->inputs[0])});
   }
 };
 
@@ -91,6 +94,7 @@ bool may_be_part_of_one(const Node& node) {
     case Fn::Tanh: return mapped_by(in[0], Fn::Mul) != nullptr;
     case Fn::Clip: return mapped_by(in[0], Fn::Add) != nullptr;
     case Fn::Div: return mapped_by(in[0], Fn::Exp) != nullptr;
+    case Fn::Sub: return mapped_by(in[1], Fn::Log) != nullptr;
     case Fn::Mul: return gates(0) || gates(1);
     default: return false;
   }

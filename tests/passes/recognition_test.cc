@@ -51,6 +51,18 @@ TEST(RecognizeActivations, SiluOnlyOfTheSameOperand) {
   EXPECT_FALSE(becomes(Fn::Silu, gated(1.702)));
 }
 
+TEST(RecognizeActivations, LogSoftmaxOnlyOfTheShiftedInput) {
+  for (const bool from_shifted : {true, false}) {
+    const auto build = [&](Builder& b, const Values& x) {
+      Value* shifted = b.map(Fn::Sub, {x[0], b.reduce(Reduction::Max, x[0], {1})});
+      Value* log = b.map(Fn::Log, {b.reduce(Reduction::Sum, b.map(Fn::Exp, {shifted}), {1})});
+      return Values{b.map(Fn::Sub, {from_shifted ? shifted : x[0], log})};
+    };
+    EXPECT_EQ(count_of<Softmax>(*optimized(build, {floats({4, 4})}).graph), from_shifted ? 1 : 0);
+    EXPECT_TRUE(matches_reference(build, {Random(1).tensor(DType::Float32, {4, 4}, -4, 4)}));
+  }
+}
+
 TEST(RecognizeActivations, SoftmaxOnlyOverOneAxis) {
   for (const int64_t summed : {0, 1}) {
     const auto build = [&](Builder& b, const Values& x) {
