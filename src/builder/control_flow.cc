@@ -12,6 +12,10 @@ using namespace ir;
 // No loop gets this far, and it leaves room to do arithmetic on the turn.
 constexpr int64_t kLastTurn = int64_t{1} << 48;
 
+// Each try at a body builds the loops inside it again, which takes exponential time. So loops that lie deeper than
+// this do not try whether their carried sizes hold.
+constexpr int kDeepestHopefulLoop = 5;
+
 template <class Action>
 class OnExit {
  public:
@@ -82,7 +86,12 @@ Values Builder::loop(Dim limit, Value* condition, const Values& initial,
   }
 
   std::vector<Type> assumed;
-  for (const Value* value : initial) assumed.push_back(value->type);
+  const auto is_loop = [](const State::Scope& scope) { return !scope.graph->symbols.empty(); };
+  const bool hopeful = std::count_if(state_->scopes.begin() + 1, state_->scopes.end(), is_loop) < kDeepestHopefulLoop;
+  for (const Value* value : initial) {
+    Type& type = assumed.emplace_back(value->type);
+    if (!hopeful && type.is_tensor()) std::ranges::fill(type.shape, Dim::unknown());
+  }
   auto node = std::make_unique<Node>(Loop{limit});
   while (node->regions.empty()) {
     auto region = std::make_unique<Graph>();
