@@ -13,8 +13,8 @@ VENV ?= .venv
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ ccache cmake ninja-build git ca-certificates python3-dev python3-venv libbenchmark-dev \
-  libcli11-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libxxhash-dev nlohmann-json3-dev \
-  protobuf-compiler
+  libcli11-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libre2-dev libxxhash-dev \
+  nlohmann-json3-dev protobuf-compiler
 LINT_PACKAGES = clang-format clang-tidy
 
 TOOLS = $(abspath $(VENV))/bin

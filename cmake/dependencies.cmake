@@ -42,6 +42,17 @@ if(NOT TARGET protobuf::libprotobuf-lite OR NOT TARGET protobuf::protoc)
   ranvier_fetch(protobuf protocolbuffers/protobuf v3.21.12 protobuf_BUILD_TESTS=OFF protobuf_WITH_ZLIB=OFF)
 endif()
 
+# Debian ships no CMake package for it.
+find_path(RE2_INCLUDE_DIR re2/re2.h)
+find_library(RE2_LIBRARY re2)
+if(RE2_INCLUDE_DIR AND RE2_LIBRARY)
+  add_library(re2::re2 UNKNOWN IMPORTED)
+  set_target_properties(re2::re2 PROPERTIES IMPORTED_LOCATION ${RE2_LIBRARY}
+                                            INTERFACE_INCLUDE_DIRECTORIES ${RE2_INCLUDE_DIR})
+else()
+  ranvier_fetch(re2 google/re2 2022-06-01 RE2_BUILD_TESTING=OFF)
+endif()
+
 find_package(CLI11 2.1 QUIET)
 if(NOT CLI11_FOUND)
   ranvier_fetch(cli11 CLIUtils/CLI11 v2.1.2)

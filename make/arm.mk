@@ -3,7 +3,7 @@
 ARM = $(BUILD)/arm
 ARM_PACKAGES = g++-aarch64-linux-gnu qemu-user
 ARM_LIBRARIES = libcli11-dev libfmt-dev libfmt9 libgmock-dev libgtest-dev libhwy-dev libhwy1 libprotobuf-dev \
-  libprotobuf-lite32 libxxhash-dev nlohmann-json3-dev
+  libprotobuf-lite32 libre2-9 libre2-dev libxxhash-dev nlohmann-json3-dev
 
 .PHONY: test-arm configure-arm arm-packages
 

@@ -24,11 +24,13 @@ using Dimension = std::variant<std::int64_t, std::string>;
 class RANVIER_API Port {
  public:
   const std::string& name() const;
-  // These two are of the tensor, or of a sequence's items. There is no shape where the rank is not known.
+  // These two are of the tensor, a sequence's items or a map's values. There is no shape where the rank is not known.
   DType dtype() const;
   const std::optional<std::vector<Dimension>>& shape() const;
   bool is_sequence() const;
   bool is_optional() const;
+  // Undefined unless it is a map, or a sequence of maps.
+  DType key_dtype() const;
 
  private:
   friend struct detail::Access;

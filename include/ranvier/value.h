@@ -16,7 +16,7 @@ namespace ranvier {
 //     Value image(pixels.data(), {1, 3, 224, 224});
 class RANVIER_API Value {
  public:
-  enum class Kind : std::uint8_t { None, Tensor, Sequence };
+  enum class Kind : std::uint8_t { None, Tensor, Sequence, Map };
 
   // An optional that is empty. One that is not is simply its tensor or sequence.
   Value() = default;
@@ -27,6 +27,8 @@ class RANVIER_API Value {
     static_assert(dtype_of<T>() != DType::Undefined, "name the element type: Value(DType, data, shape)");
   }
   static Value sequence(Span<Value> items);
+  // From two tensors of rank 1 and of one length. Keys are int64 or strings.
+  static Value map(const Value& keys, const Value& values);
 
   Kind kind() const { return kind_; }
 
@@ -45,13 +47,19 @@ class RANVIER_API Value {
   // Of a sequence.
   Span<Value> items() const { return {static_cast<const Value*>(data_), kind_ == Kind::Sequence ? size_ : 0}; }
 
+  // Of a map, as tensors of rank 1.
+  Value keys() const;
+  Value values() const;
+
  private:
   void expect(DType dtype) const;
 
   Kind kind_ = Kind::None;
   DType dtype_ = DType::Undefined;
+  DType key_dtype_ = DType::Undefined;
   std::uint8_t rank_ = 0;
   const void* data_ = nullptr;
+  const void* keys_ = nullptr;
   std::size_t size_ = 0;
   std::int64_t shape_[16] = {};
 };

@@ -94,6 +94,13 @@ nb::object to_numpy_dtype(DType dtype) {
 
 nb::object to_python(const Value& value) {
   if (value.kind() == Value::Kind::None) return nb::none();
+  if (value.kind() == Value::Kind::Map) {
+    const nb::object keys = own(PyArray_ToList(as_array(to_python(value.keys()))));
+    const nb::object values = own(PyArray_ToList(as_array(to_python(value.values()))));
+    nb::dict entries;
+    for (size_t i = 0; i < nb::len(keys); ++i) entries[nb::object(keys[i])] = nb::object(values[i]);
+    return entries;
+  }
   if (value.kind() == Value::Kind::Sequence) {
     nb::list items;
     for (const Value& item : value.items()) items.append(to_python(item));
@@ -129,6 +136,7 @@ BorrowedInputs::BorrowedInputs(const detail::Signature& signature, nb::handle ma
 
 Value BorrowedInputs::value(const PortInfo& port, nb::handle object) {
   if (object.is_none()) return {};
+  if (port.is_map()) return map(port, object);
   if (!port.is_sequence) return tensor(port, object);
   if (!PyList_Check(object.ptr()) && !PyTuple_Check(object.ptr())) {
     refuse(fmt::format("input '{}'", port.name), object, "a list of arrays, as the model takes a sequence");
@@ -136,6 +144,20 @@ Value BorrowedInputs::value(const PortInfo& port, nb::handle object) {
   std::vector<Value> items;
   for (const nb::handle item : object) items.push_back(item.is_none() ? Value() : tensor(port, item));
   return Value::sequence(sequences_.emplace_back(std::move(items)));
+}
+
+Value BorrowedInputs::map(const PortInfo& port, nb::handle object) {
+  const nb::dict dict = to_dict(object, fmt::format("input '{}'", port.name), "a dict, as the model takes a map");
+  const nb::list keys = dict.keys();
+  for (const nb::handle key : keys) {
+    const bool is_text = PyUnicode_Check(key.ptr()) || PyBytes_Check(key.ptr());
+    if (port.key_dtype == DType::String ? !is_text : PyIndex_Check(key.ptr()) == 0) {
+      refuse(fmt::format("a key of input '{}'", port.name), key, port.key_dtype == DType::String ? "a str" : "an int");
+    }
+  }
+  const Value values = tensor(port, dict.values());
+  if (values.shape().size() != 1) fail("input '{}' must have one number or string for each key", port.name);
+  return Value::map(tensor({port.name, port.key_dtype}, keys), values);
 }
 
 Value BorrowedInputs::tensor(const PortInfo& port, nb::handle object) {

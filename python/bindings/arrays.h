@@ -14,7 +14,7 @@ void import_numpy();
 
 nb::object to_numpy_dtype(DType dtype);
 
-// A copy: an array, a list of them, or None.
+// A copy: an array, a list, a dict, or None.
 nb::object to_python(const Value& value);
 
 // The inputs of one run. It keeps them alive, whatever other threads do to their dict while the GIL is released.
@@ -26,6 +26,7 @@ class BorrowedInputs {
 
  private:
   Value value(const detail::PortInfo& port, nb::handle object);
+  Value map(const detail::PortInfo& port, nb::handle object);
   Value tensor(const detail::PortInfo& port, nb::handle object);
   Value strings(const detail::PortInfo& port, nb::handle array, Span<int64_t> shape);
 

@@ -85,7 +85,8 @@ nb::list to_ports(const std::vector<detail::PortInfo>& infos, bool with_default)
     }
     const nb::object shape = info.shape ? nb::object(nb::tuple(sizes)) : nb::none();
     ports.append(port_type("name"_a = to_str(info.name), "dtype"_a = to_numpy_dtype(info.dtype), "shape"_a = shape,
-                           "is_sequence"_a = info.is_sequence, "is_optional"_a = info.is_optional));
+                           "is_sequence"_a = info.is_sequence, "is_optional"_a = info.is_optional,
+                           "key_dtype"_a = to_numpy_dtype(info.key_dtype)));
   }
   return ports;
 }

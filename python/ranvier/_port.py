@@ -18,3 +18,5 @@ class Port:
     """A size that varies is a name or an expression, such as "2*batch". None where the rank is not known."""
     is_sequence: bool
     is_optional: bool
+    key_dtype: np.dtype[Any] | None = None
+    """None unless it is a map or a sequence of maps, where `dtype` is that of the values."""

@@ -134,6 +134,7 @@ DType Port::dtype() const { return info_->dtype; }
 const std::optional<std::vector<Dimension>>& Port::shape() const { return info_->shape; }
 bool Port::is_sequence() const { return info_->is_sequence; }
 bool Port::is_optional() const { return info_->is_optional; }
+DType Port::key_dtype() const { return info_->key_dtype; }
 
 Model::Model(const std::filesystem::path& path) : state_(guarded([&] { return Access::declared(Core::read(path)); })) {}
 Model::Model(Span<std::byte> bytes) : state_(guarded([&] { return Access::declared(Core::read(to_span(bytes))); })) {}

@@ -144,7 +144,7 @@ std::vector<ShapeBounds> output_shapes_of(const Core& core, const std::map<std::
   const Signature& signature = core.signature();
   const auto port_named = [&](std::string_view name) -> const PortInfo& {
     const PortInfo& port = signature.inputs()[signature.input_index(name)];
-    if (port.is_sequence || port.is_optional || port.has_default || port.dtype == DType::Undefined) {
+    if (port.is_sequence || port.is_map() || port.is_optional || port.has_default || port.dtype == DType::Undefined) {
       fail("input '{}' is not a plain tensor that every run needs, so it cannot decide an output's shape", name);
     }
     return port;
@@ -162,7 +162,8 @@ std::vector<ShapeBounds> output_shapes_of(const Core& core, const std::map<std::
   }
   bool is_static = values.empty();
   for (const PortInfo& port : signature.inputs()) {
-    if (port.is_sequence || port.is_optional || port.has_default || port.dtype == DType::Undefined) continue;
+    if (port.is_sequence || port.is_map() || port.is_optional || port.has_default || port.dtype == DType::Undefined)
+      continue;
     const Ints fixed = port.sizes(-1);
     if (port.shape && std::ranges::count(fixed, -1) == 0) {
       all.emplace(port.name, fixed);

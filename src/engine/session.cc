@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "onnx/containers.h"
 
 namespace ranvier::detail {
 namespace {
@@ -13,14 +14,14 @@ constexpr double kEndlessSeconds = 1e9;
 
 // An input with a shape and no data.
 Datum placeholder(const PortInfo& port, const Value* given) {
-  if (port.is_sequence || (port.is_optional && !given)) return Datum::list({});
+  if (port.is_optional && !given) return onnx::empty_optional();
+  if (port.is_sequence || port.is_map()) return Datum::list({});
   const Ints shape = given ? Ints(given->shape().begin(), given->shape().end()) : port.sizes(-1);
   if (!given && (!port.shape || std::count(shape.begin(), shape.end(), -1) > 0)) {
     fail("the shape of input '{}' is missing; the model expects {}", port.name, describe(port));
   }
   port.check_shape(shape);
-  const Tensor tensor{port.dtype, shape};
-  return port.is_optional ? Datum::list({tensor}) : tensor;
+  return Tensor{port.dtype, shape};
 }
 
 }  // namespace
@@ -68,7 +69,8 @@ size_t Session::prepare(const std::map<std::string, Ints>& shapes, bool strict) 
   std::vector<Input> inputs;
   for (const auto& [name, shape] : shapes) {
     const PortInfo& port = core_->signature().inputs()[core_->signature().input_index(name)];
-    if (port.is_sequence) fail("input '{}' is a sequence, so it has no one shape to prepare for", name);
+    if (port.is_sequence || port.is_map())
+      fail("input '{}' is a {}, so it has no one shape to prepare for", name, describe(port));
     port.check_shape(shape);
     inputs.push_back({name, {port.dtype, nullptr, shape}});
   }
@@ -122,7 +124,7 @@ Session::Variant& Session::variant() {
 void Session::publish(std::span<const Datum> results) {
   const std::vector<PortInfo>& ports = core_->signature().outputs();
   views_.clear();
-  for (size_t i = 0; i < results.size(); ++i) outputs_.push_back(views_.view(ports[i], results[i]));
+  for (size_t i = 0; i < results.size(); ++i) outputs_.push_back(views_.view(results[i]));
 
   // No buffer is written unless all are large enough.
   for (size_t i = 0; i < results.size(); ++i) {
@@ -146,7 +148,7 @@ void Session::set_output(std::string_view name, void* buffer, size_t capacity) {
   const Occupation occupation(busy_);
   const size_t index = core_->signature().output_index(name);
   const PortInfo& port = core_->signature().outputs()[index];
-  if (port.is_sequence || port.dtype == DType::String) {
+  if (port.is_sequence || port.is_map() || port.dtype == DType::String) {
     fail("output '{}' is {}, and only a tensor of numbers can go to a buffer", name, describe(port));
   }
   buffers_[index] = {static_cast<std::byte*>(buffer), buffer ? capacity : 0};

@@ -10,7 +10,8 @@ namespace ranvier::detail {
 namespace {
 
 PortInfo declared(const onnx::Port& port) {
-  PortInfo info{port.name, port.dtype, std::nullopt, port.is_sequence, port.is_optional, port.has_default};
+  PortInfo info{port.name,        port.dtype,       std::nullopt,  port.is_sequence,
+                port.is_optional, port.has_default, port.key_dtype};
   if (port.shape) {
     info.shape.emplace();
     for (const onnx::Port::Axis& axis : *port.shape) {
@@ -106,8 +107,10 @@ void PortInfo::check_shape(IntSpan given) const {
 }
 
 std::string describe(const PortInfo& port) {
-  return fmt::format("{}{}{}{}", port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "",
-                     name_of(port.dtype), port.shape ? describe_shape(*port.shape) : "[...]");
+  const std::string item =
+      port.is_map() ? fmt::format("map from {} to {}", name_of(port.key_dtype), name_of(port.dtype))
+                    : fmt::format("{}{}", name_of(port.dtype), port.shape ? describe_shape(*port.shape) : "[...]");
+  return fmt::format("{}{}{}", port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "", item);
 }
 
 Signature::Signature(const onnx::Model& model, const std::map<std::string, ShapeHint>& hints) {
@@ -127,7 +130,8 @@ Signature::Signature(const onnx::Model& model, const std::map<std::string, Shape
 
 void Signature::apply(const std::string& name, const ShapeHint& hint) {
   PortInfo& port = inputs_[input_index(name)];
-  if (port.is_sequence || port.is_optional) fail("input '{}' is {}, not a plain tensor", name, describe(port));
+  if (port.is_sequence || port.is_optional || port.is_map())
+    fail("input '{}' is {}, not a plain tensor", name, describe(port));
   for (const Ints* shape : {&hint.min, &hint.opt, &hint.max}) port.check_shape(Extents(*shape));
   bool ordered = hint.min.size() == hint.opt.size() && hint.opt.size() == hint.max.size();
   for (size_t axis = 0; ordered && axis < hint.opt.size(); ++axis) {
@@ -161,7 +165,8 @@ void Signature::refine(const ir::Graph& graph) {
     const ir::Type& type = graph.results[i]->type;
     if (type.dtype != DType::Undefined) port.dtype = type.dtype;
     if (type.is_tensor()) port.is_sequence = false;
-    if (type.is_list() && !port.is_optional) port.is_sequence = true;
+    if (type.is_list()) port.is_sequence = true;
+    if (type.kind != ir::Type::Kind::Boxed) port.key_dtype = DType::Undefined;
     port.shape.reset();
     if (!type.ranked) continue;
     port.shape.emplace();

@@ -26,14 +26,16 @@ struct PortInfo {
   bool is_sequence = false;
   bool is_optional = false;
   bool has_default = false;
+  DType key_dtype = DType::Undefined;
 
+  bool is_map() const { return key_dtype != DType::Undefined; }  // or a sequence of maps
   // Its sizes, with `varying` for each that is not fixed. Empty where the rank is not known.
   Ints sizes(int64_t varying) const;
   // Throws unless a tensor of this shape may be fed.
   void check_shape(IntSpan given) const;
 };
 
-// "float32[batch, 60, 8]", "sequence of int64[...]"
+// "float32[batch, 60, 8]", "sequence of int64[...]", "map from string to float32"
 std::string describe(const PortInfo& port);
 
 class Signature {

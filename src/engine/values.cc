@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "onnx/containers.h"
 
 namespace ranvier {
 
@@ -23,6 +24,27 @@ Value Value::sequence(Span<Value> items) {
   return value;
 }
 
+Value Value::map(const Value& keys, const Value& values) {
+  if (keys.rank_ != 1 || values.rank_ != 1 || keys.size_ != values.size_) {
+    fail("the keys and values of a map must be two tensors of rank 1 and of one length");
+  }
+  Value value;
+  value.kind_ = Kind::Map;
+  value.key_dtype_ = keys.dtype_;
+  value.keys_ = keys.data_;
+  value.dtype_ = values.dtype_;
+  value.data_ = values.data_;
+  value.size_ = values.size_;
+  return value;
+}
+
+Value Value::keys() const {
+  return kind_ == Kind::Map ? Value(key_dtype_, keys_, {static_cast<int64_t>(size_)}) : Value();
+}
+Value Value::values() const {
+  return kind_ == Kind::Map ? Value(dtype_, data_, {static_cast<int64_t>(size_)}) : Value();
+}
+
 size_t Value::bytes() const {
   if (kind_ != Kind::Tensor) return 0;
   return size_ * (dtype_ == DType::String ? sizeof(std::string_view) : size_of(dtype_));
@@ -37,7 +59,8 @@ namespace detail {
 namespace {
 
 std::string_view describe(Value::Kind kind) {
-  return kind == Value::Kind::Tensor ? "a tensor" : kind == Value::Kind::Sequence ? "a sequence" : "empty (None)";
+  constexpr std::string_view kNames[] = {"empty (None)", "a tensor", "a sequence", "a map"};
+  return kNames[static_cast<size_t>(kind)];
 }
 
 size_t alignment_of(DType dtype) {
@@ -104,32 +127,51 @@ Datum bind_sequence(const PortInfo& port, const Value& value, StringPool& string
   return Datum::list(std::move(items));
 }
 
+Datum bind_map(const PortInfo& port, const Value& value, StringPool& strings) {
+  expect_kind(port, value, Value::Kind::Map);
+  if (value.keys().dtype() != port.key_dtype) {
+    fail("input '{}' has {} keys, but the model expects a {}", port.name, name_of(value.keys().dtype()),
+         describe(port));
+  }
+  Tensor keys;
+  Tensor values;
+  bind_tensor({port.name, port.key_dtype}, value.keys(), strings, keys);
+  bind_tensor(port, value.values(), strings, values);
+  return onnx::make_map(keys, values);
+}
+
 }  // namespace
 
 void bind_input(const PortInfo& port, const Value& value, StringPool& strings, Datum& datum) {
   if (port.is_optional && value.kind() == Value::Kind::None) {
-    datum = Datum::list({});
-    return;
-  }
-  if (port.is_sequence) {
+    datum = onnx::empty_optional();
+  } else if (port.is_map()) {
+    datum = bind_map(port, value, strings);
+  } else if (port.is_sequence) {
     datum = bind_sequence(port, value, strings);
   } else {
     expect_kind(port, value, Value::Kind::Tensor);
     if (datum.is_list()) datum = {};
     bind_tensor(port, value, strings, datum.tensor());
   }
-  if (port.is_optional) datum = Datum::list({datum});
 }
 
-Value ResultViews::view(const PortInfo& port, const Datum& datum) {
-  if (!port.is_optional || !datum.is_list()) return view(datum);
-  if (datum.items().empty()) return {};
-  // A model may declare an optional sequence, and compute a plain one.
-  return view(port.is_sequence && !datum.items()[0].is_list() ? datum : datum.items()[0]);
+Value ResultViews::view_maps(const Datum& datum) {
+  const Value keys = view(onnx::keys_of(datum));
+  const Value values = view(onnx::values_of(datum));
+  if (values.shape().size() == 1) return Value::map(keys, values);
+  std::vector<Value> maps;
+  for (int64_t row = 0, rows = values.shape()[0]; row < rows; ++row) {
+    const std::byte* start = static_cast<const std::byte*>(values.data()) + values.bytes() / rows * row;
+    maps.push_back(Value::map(keys, {values.dtype(), start, keys.shape()}));
+  }
+  return Value::sequence(sequences_.emplace_back(std::move(maps)));
 }
 
 Value ResultViews::view(const Datum& datum) {
   if (datum.is_list()) {
+    if (onnx::is_empty_optional(datum)) return {};
+    if (onnx::is_map(datum)) return view_maps(datum);
     std::vector<Value> items;
     for (const Datum& item : datum.items()) items.push_back(view(item));
     return Value::sequence(sequences_.emplace_back(std::move(items)));

@@ -17,11 +17,11 @@ void bind_input(const PortInfo& port, const Value& value, StringPool& strings, D
 // Gives views of the runtime's results, and holds what those of strings and sequences point to.
 class ResultViews {
  public:
-  Value view(const PortInfo& port, const Datum& datum);
+  Value view(const Datum& datum);
   void clear();
 
  private:
-  Value view(const Datum& datum);
+  Value view_maps(const Datum& datum);
 
   std::vector<std::vector<Value>> sequences_;
   std::vector<std::vector<std::string>> texts_;

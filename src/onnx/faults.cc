@@ -1,55 +1,81 @@
 #include "onnx/faults.h"
 
 #include <algorithm>
-#include <memory>
 
 namespace ranvier::onnx {
 namespace {
 
 constexpr size_t kMostShown = 20;
 
-struct Placed {
-  std::shared_ptr<const std::vector<std::string>> messages;
+struct Carrier {
+  std::shared_ptr<const std::vector<Fault>> faults;
+  bool are_placed = true;
 };
 
 template <class Base>
-struct PlacedError : Base, Placed {
-  PlacedError(const std::string& text, const std::vector<std::string>& list)
-      : Base(text), Placed{std::make_shared<const std::vector<std::string>>(list)} {}
+struct CarryingError : Base, Carrier {
+  CarryingError(const std::string& text, const std::vector<Fault>& list, bool placed = true)
+      : Base(text), Carrier{std::make_shared<const std::vector<Fault>>(list), placed} {}
 };
 
-std::string listed(const std::vector<std::string>& messages) {
-  if (messages.size() == 1) return messages[0];
-  std::string text = fmt::format("{} faults:", messages.size());
-  for (size_t i = 0; i < std::min(messages.size(), kMostShown); ++i) text += "\n  " + messages[i];
-  if (messages.size() > kMostShown) text += fmt::format("\n  and {} more", messages.size() - kMostShown);
+std::string listed(const std::vector<Fault>& faults) {
+  if (faults.size() == 1) return to_string(faults[0]);
+  std::string text = fmt::format("{} faults:", faults.size());
+  for (size_t i = 0; i < std::min(faults.size(), kMostShown); ++i) text += "\n  " + to_string(faults[i]);
+  if (faults.size() > kMostShown) text += fmt::format("\n  and {} more", faults.size() - kMostShown);
   return text;
 }
 
 }  // namespace
 
-void Faults::add(std::string message) {
-  messages_.push_back(std::move(message));
+std::string to_string(const Fault& fault) {
+  const std::string place = fault.node ? ir::describe(fault.node.get()) : fault.subject;
+  return fmt::format("{}{}{}{}{}", place, place.empty() ? "" : ": ", fault.cause, fault.remedy.empty() ? "" : "; ",
+                     fault.remedy);
+}
+
+ModelError::ModelError(const std::string& label, std::vector<Fault> faults)
+    : Error(label + ": " + listed(faults)), faults_(std::make_shared<const std::vector<Fault>>(std::move(faults))) {}
+
+void fail_with_remedy(const std::string& cause, const std::string& remedy) {
+  const Fault fault{cause, remedy};
+  throw CarryingError<Error>(to_string(fault), {fault}, false);
+}
+
+void pass_over() { throw CarryingError<Error>("it depends on a fault elsewhere", {}); }
+
+void Faults::add(Fault fault) {
+  faults_.push_back(std::move(fault));
   only_shapes_ = false;
 }
 
-void Faults::add(const std::string& place, const Error& error) {
-  if (const auto* placed = dynamic_cast<const Placed*>(&error)) {
-    messages_.insert(messages_.end(), placed->messages->begin(), placed->messages->end());
-  } else {
-    messages_.push_back(place + ": " + error.what());
+void Faults::add(const ir::OriginPtr& node, const Error& error) { add(Fault{.node = node}, error); }
+void Faults::add(const std::string& subject, const Error& error) { add(Fault{.subject = subject}, error); }
+
+void Faults::add(Fault place, const Error& error) {
+  const auto* carrier = dynamic_cast<const Carrier*>(&error);
+  if (carrier != nullptr && carrier->faults->empty()) {
+    passed_over_ = true;
+    return;
   }
   only_shapes_ = only_shapes_ && dynamic_cast<const ShapeError*>(&error) != nullptr;
+  if (carrier != nullptr && carrier->are_placed) {
+    faults_.insert(faults_.end(), carrier->faults->begin(), carrier->faults->end());
+    return;
+  }
+  place.cause = carrier ? carrier->faults->front().cause : error.what();
+  if (carrier != nullptr) place.remedy = carrier->faults->front().remedy;
+  faults_.push_back(std::move(place));
 }
 
 void Faults::raise() const {
-  if (empty()) return;
-  if (only_shapes_) throw PlacedError<ShapeError>(listed(messages_), messages_);
-  throw PlacedError<Error>(listed(messages_), messages_);
+  if (!only_shapes_) throw CarryingError<Error>(listed(faults_), faults_);
+  if (!empty()) throw CarryingError<ShapeError>(listed(faults_), faults_);
+  if (passed_over_) pass_over();
 }
 
 void Faults::report(const std::string& label) const {
-  if (!empty()) fail("{}: {}", label, listed(messages_));
+  if (!empty()) throw ModelError(label, faults_);
 }
 
 }  // namespace ranvier::onnx

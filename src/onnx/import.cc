@@ -1,5 +1,6 @@
 #include "onnx/import.h"
 
+#include "onnx/lower.h"
 #include "onnx/scope.h"
 #include "onnx/survey.h"
 
@@ -23,9 +24,13 @@ Shape shape_of(const Port& port, const std::vector<Port::Axis>& axes, SymbolTabl
 }
 
 ir::Value* parameter_for(const Port& port, const ImportOptions& options, Scope& scope) {
-  if (port.dtype == DType::Undefined) fail("it must be declared as a tensor, or as a sequence or optional of tensors");
-  if (port.is_optional) return scope.boxed_list_parameter(port.dtype, port.name);
+  const bool is_map = port.key_dtype != DType::Undefined;
+  if (port.dtype == DType::Undefined || (is_map && port.is_sequence)) {
+    fail("it must be declared as a tensor, a sequence of tensors, a map, or an optional one of these");
+  }
+  if (is_map) return scope.boxed_list_parameter(port.dtype, port.name);
   Builder& builder = scope.builder();
+  if (port.is_optional) return builder.parameter(ir::Type::boxed(port.dtype), port.name);
   std::optional<Shape> shape;
   if (const auto fixed = options.fixed_shapes.find(port.name); fixed != options.fixed_shapes.end()) {
     shape = to_dims(fixed->second);
@@ -38,12 +43,11 @@ ir::Value* parameter_for(const Port& port, const ImportOptions& options, Scope& 
 
 }  // namespace
 
-ir::Module import_model(const std::shared_ptr<const Model>& model, const ImportOptions& options) {
+ir::Module lower_model(const std::shared_ptr<const Model>& model, const ImportOptions& options, Faults& faults) {
   const source::Model& source = model->parts().source;
-  Faults faults;
-  survey(source, faults);
-
   ir::Module module;
+  if (!survey(source, faults)) return module;
+
   Builder builder(module);
   Scope scope(builder, {model, &source.operator_sets});
   for (const Port& port : source.graph.inputs) {
@@ -52,15 +56,21 @@ ir::Module import_model(const std::shared_ptr<const Model>& model, const ImportO
       scope.define(port.name, parameter_for(port, options, scope));
     } catch (const Error& error) {
       faults.add(fmt::format("input '{}'", port.name), error);
+      scope.spoil(port.name);
     }
   }
-  faults.report(model->label());
 
   try {
     builder.finish(scope.lower(source.graph));
   } catch (const Error& error) {
-    faults.add("its graph", error);
+    faults.add(std::string("its graph"), error);
   }
+  return module;
+}
+
+ir::Module import_model(const std::shared_ptr<const Model>& model, const ImportOptions& options) {
+  Faults faults;
+  ir::Module module = lower_model(model, options, faults);
   faults.report(model->label());
   return module;
 }

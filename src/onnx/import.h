@@ -24,8 +24,9 @@ struct Port {
   DType dtype = DType::Undefined;
   std::optional<std::vector<Axis>> shape;  // of the tensor, or of a sequence's items
   bool is_sequence = false;                // a Datum list
-  bool is_optional = false;                // a Datum list of at most one, around the tensor or the sequence
+  bool is_optional = false;                // held as containers.h says, as a map is
   bool has_default = false;                // an input that is also an initializer
+  DType key_dtype = DType::Undefined;      // of a map, or of each in a sequence; `dtype` is that of its values
 };
 
 std::vector<Port> inputs_of(const Model& model);
@@ -37,7 +38,7 @@ struct ImportOptions {
 };
 
 // The graph's parameters are the inputs that have no default or are overridden, in the model's order, and its results
-// are the outputs. Throws one Error that lists all the faults found.
+// are the outputs. Throws a ModelError that lists all the faults found.
 ir::Module import_model(const std::shared_ptr<const Model>& model, const ImportOptions& options = {});
 
 // Reads a serialised TensorProto, as in the `.pb` files of test data.

@@ -1,5 +1,6 @@
 #include "onnx/node.h"
 
+#include "onnx/faults.h"
 #include "onnx/scope.h"
 
 namespace ranvier::onnx {
@@ -68,7 +69,8 @@ bool Node::holds_list(Term boxed) const {
 
 Term Node::input(size_t index, int least_rank, int most_rank) const {
   const Term x = any(index);
-  if (holds_list(x)) fail("its input '{}' must be a tensor, but it is a sequence or an optional", input_name(index));
+  if (holds_list(x))
+    fail("its input '{}' must be a tensor, but it is a sequence, a map or an empty optional", input_name(index));
   if (!x.type().is_tensor()) throw Undecided{};
   if (x.rank() < least_rank || x.rank() > most_rank) {
     const std::string expected = least_rank == most_rank ? std::to_string(least_rank)
@@ -202,7 +204,11 @@ std::vector<std::string> Node::texts(std::string_view name) const {
   return find(name) ? expect(find(name), name, Kind::Strings).strings : std::vector<std::string>();
 }
 
-Term Node::tensor(std::string_view name) const { return constant(*expect(find(name), name, Kind::Tensor).tensor); }
+Term Node::tensor(std::string_view name) const {
+  const Tensor& tensor = *expect(find(name), name, Kind::Tensor).tensor;
+  if (tensor.dtype == DType::Undefined) pass_over();
+  return constant(tensor);
+}
 
 const source::Graph& Node::graph(std::string_view name) const { return *expect(find(name), name, Kind::Graph).graph; }
 

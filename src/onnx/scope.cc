@@ -16,6 +16,15 @@ bool reads_any(const source::Node& node, const NameSet& names) {
                             std::any_of(node.captures.begin(), node.captures.end(), is_among));
 }
 
+bool passes_survey(const source::Node& node, const source::OperatorSets& sets) {
+  try {
+    check_operator(node, sets);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 // Puts the builder's origin back, however the lowering of a graph ends.
 class OriginKeeper {
  public:
@@ -51,6 +60,7 @@ void Scope::define(const std::string& name, ir::Value* value) {
 ir::Value* Scope::find(const std::string& name) const {
   if (name.empty()) return nullptr;
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (scope->spoilt_.contains(name)) pass_over();
     if (const auto found = scope->values_.find(name); found != scope->values_.end()) return found->second;
   }
   fail("nothing defines '{}'", name);
@@ -75,7 +85,12 @@ const source::Attribute* Scope::resolve(const source::Attribute& attribute) cons
 
 ir::Values Scope::lower(const source::Graph& graph) {
   for (const source::Initializer& initializer : graph.initializers) {
-    if (!values_.contains(initializer.name)) define(initializer.name, constant_in(builder_, initializer.value));
+    if (values_.contains(initializer.name)) continue;
+    if (initializer.value.dtype == DType::Undefined) {
+      spoil(initializer.name);
+    } else {
+      define(initializer.name, constant_in(builder_, initializer.value));
+    }
   }
   std::vector<const source::Node*> nodes;
   nodes.reserve(graph.nodes.size());
@@ -83,23 +98,22 @@ ir::Values Scope::lower(const source::Graph& graph) {
   std::vector<const std::string*> outputs;
   outputs.reserve(graph.outputs.size());
   for (const Port& output : graph.outputs) outputs.push_back(&output.name);
-  return lower(nodes, outputs);
+  if (!graph.lacks_an_output) return lower(nodes, outputs);
+  lower(nodes, {});
+  pass_over();
 }
 
 ir::Values Scope::lower(std::span<const source::Node* const> nodes, std::span<const std::string* const> outputs) {
   const OriginKeeper keeper(builder_);
   Faults faults;
   Postponed postponed;
-  NameSet failed;
   NameSet waiting;
   for (const source::Node* node : nodes) {
     const auto postpone = [&] {
       postponed.nodes.push_back(node);
       waiting.insert(node->outputs.begin(), node->outputs.end());
     };
-    if (reads_any(*node, failed)) {
-      failed.insert(node->outputs.begin(), node->outputs.end());
-    } else if (reads_any(*node, waiting)) {
+    if (reads_any(*node, waiting)) {
       postpone();
     } else {
       const ir::OriginPtr origin = origin_of(*node, setting_.parent);
@@ -110,8 +124,8 @@ ir::Values Scope::lower(std::span<const source::Node* const> nodes, std::span<co
         if (undecided.value != nullptr) postponed.questions.push_back(undecided);
         postpone();
       } catch (const Error& error) {
-        faults.add(ir::describe(origin.get()), error);
-        failed.insert(node->outputs.begin(), node->outputs.end());
+        faults.add(origin, error);
+        spoilt_.insert(node->outputs.begin(), node->outputs.end());
       }
     }
   }
@@ -131,10 +145,12 @@ ir::Values Scope::lower(std::span<const source::Node* const> nodes, std::span<co
 }
 
 void Scope::lower_node(const source::Node& node) {
+  if (node.is_miswired) pass_over();
   ir::Values results;
   if (const source::Function* function = function_for(setting_.model->parts().source, node, *setting_.operator_sets)) {
     results = call(*function, node);
   } else {
+    if (!passes_survey(node, *setting_.operator_sets)) pass_over();
     const Node view(*this, node, version_for(node, *setting_.operator_sets));
     results = values_of(operator_for(node, *setting_.operator_sets).lower(view));
     view.refuse_surplus_inputs();

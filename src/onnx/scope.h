@@ -42,8 +42,10 @@ class Scope {
   // `name` must be a string of the model's. A null value is an input that a function's caller left out.
   void define(const std::string& name, ir::Value* value);
   ir::Value* find(const std::string& name) const;
+  // Notes that a fault left this name without a value. What depends on it is passed over.
+  void spoil(const std::string& name) { spoilt_.insert(name); }
 
-  // Makes a parameter for a list that has no list type, as an optional has none.
+  // Makes a parameter for a list that has no list type, as a map has none.
   ir::Value* boxed_list_parameter(DType dtype, const std::string& name);
   bool is_boxed_list(const ir::Value* value) const { return root_->boxed_lists_.contains(value); }
 
@@ -68,6 +70,7 @@ class Scope {
   const Scope* outer_ = nullptr;  // whose names this one sees
   const Scope* root_ = this;
   std::unordered_map<std::string_view, ir::Value*> values_;
+  std::unordered_set<std::string_view> spoilt_;
   std::unordered_set<const ir::Value*> boxed_lists_;
 };
 

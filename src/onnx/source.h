@@ -39,11 +39,12 @@ struct Node {
   Names outputs;
   Names captures;  // what its subgraphs read from outside
   std::vector<Attribute> attributes;
+  bool is_miswired = false;  // an input is not defined, an output is defined twice, or it depends on a cycle
 };
 
 struct Initializer {
   std::string name;
-  Tensor value;
+  Tensor value;  // with no element type where it is faulty, as is an attribute's
 };
 
 // Once checked, every name is defined once, and the nodes are in an order in which they can run.
@@ -52,6 +53,7 @@ struct Graph {
   std::vector<Port> outputs;
   std::vector<Initializer> initializers;
   std::vector<Node> nodes;
+  bool lacks_an_output = false;
 };
 
 // The version of each domain.

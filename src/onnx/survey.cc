@@ -30,10 +30,10 @@ class Surveyor {
         if (const source::Function* function = function_for(model_, node, sets)) {
           include(visit(*function, origin_of(node, parent), depth + 1));
         } else {
-          operator_for(node, sets);
+          check_operator(node, sets);
         }
       } catch (const Error& error) {
-        faults_.add(ir::describe(origin_of(node, parent).get()), error);
+        faults_.add(origin_of(node, parent), error);
       }
       for (const source::Attribute& attribute : node.attributes) {
         if (attribute.graph) include(visit(*attribute.graph, sets, origin_of(node, parent), depth + 1));
@@ -41,6 +41,8 @@ class Surveyor {
     }
     return extent;
   }
+
+  bool recurses() const { return recurses_; }
 
  private:
   Extent visit(const source::Function& function, const ir::OriginPtr& call, int depth) {
@@ -52,30 +54,37 @@ class Surveyor {
       }
       place->second = extent;
     }
-    if (!place->second) fail("the function {} calls itself", call->op_type);
+    if (!place->second) {
+      recurses_ = true;
+      fail_with_remedy(fmt::format("the function {} calls itself", call->op_type), "write the repetition as a Loop");
+    }
     return *place->second;
   }
 
   const source::Model& model_;
   Faults& faults_;
+  bool recurses_ = false;
   std::map<const source::Function*, std::optional<Extent>> functions_;  // empty while it is being visited
 };
 
 }  // namespace
 
-void survey(const source::Model& model, Faults& faults) {
+bool survey(const source::Model& model, Faults& faults) {
   // Said once, and not of each node.
   if (const auto standard = model.operator_sets.find(""); standard != model.operator_sets.end()) {
     try {
       refuse_future_version("", standard->second);
     } catch (const Error& error) {
-      return faults.add(error.what());
+      faults.add(std::string(), error);
+      return false;
     }
   }
-  const Extent extent = Surveyor(model, faults).visit(model.graph, model.operator_sets, nullptr, 1);
+  Surveyor surveyor(model, faults);
+  const Extent extent = surveyor.visit(model.graph, model.operator_sets, nullptr, 1);
   if (extent.depth > kMaxDepth)
-    faults.add(fmt::format("its functions and subgraphs nest more than {} deep", kMaxDepth));
-  if (extent.nodes > kMaxNodes) faults.add(fmt::format("its functions expand to more than {:.0f} nodes", kMaxNodes));
+    faults.add({fmt::format("its functions and subgraphs nest more than {} deep", kMaxDepth)});
+  if (extent.nodes > kMaxNodes) faults.add({fmt::format("its functions expand to more than {:.0f} nodes", kMaxNodes)});
+  return extent.depth <= kMaxDepth && extent.nodes <= kMaxNodes && !surveyor.recurses();
 }
 
 }  // namespace ranvier::onnx

@@ -1,5 +1,8 @@
 #include "onnx/table.h"
 
+#include "onnx/attributes.h"
+#include "onnx/faults.h"
+
 namespace ranvier::onnx {
 namespace {
 
@@ -29,10 +32,9 @@ const Operator& standard_operator(std::string_view name) { return *table().at({"
 void refuse_future_version(std::string_view domain, int64_t version) {
   const int64_t newest = domain.empty() ? 29 : domain == kClassicalDomain ? 5 : 1;
   if (version <= newest) return;
-  fail(
-      "it imports opset {} of {}, but the newest that this release knows is {}; export it with an older opset, or "
-      "upgrade Ranvier",
-      version, domain.empty() ? "ai.onnx" : domain, newest);
+  fail_with_remedy(fmt::format("it imports opset {} of {}, but the newest that this release knows is {}", version,
+                               domain.empty() ? "ai.onnx" : domain, newest),
+                   "export it with an older opset, or upgrade Ranvier");
 }
 
 std::vector<const Operator*> all_operators() {
@@ -43,35 +45,39 @@ std::vector<const Operator*> all_operators() {
 
 int64_t version_for(const source::Node& node, const source::OperatorSets& sets) {
   const auto found = sets.find(node.domain);
-  if (found == sets.end()) fail("the model does not import the operator set of its domain '{}'", node.domain);
+  if (found == sets.end()) {
+    fail_with_remedy(fmt::format("the model does not import the operator set of its domain '{}'", node.domain),
+                     "add that to its opset_import");
+  }
   return found->second;
 }
 
 const Operator& operator_for(const source::Node& node, const source::OperatorSets& sets) {
   const Operator* entry = find_operator(node);
   if (entry == nullptr && node.op_type == "ImageDecoder") {
-    fail("Ranvier does not decode images; decode them first, and feed the model their pixels");
-  }
-  if (entry == nullptr && node.op_type == "ZipMap") {
-    fail("Ranvier has no maps; export the model with zipmap=False, and it gives its scores as a tensor");
-  }
-  if (entry == nullptr && (node.op_type == "DictVectorizer" || node.op_type == "CastMap")) {
-    fail("Ranvier has no maps; export the model without this step, and feed it the features as a tensor");
+    fail_with_remedy("Ranvier does not decode images", "decode them first, and feed the model their pixels");
   }
   if (entry == nullptr && node.domain.empty()) {
-    fail("Ranvier does not know the operator {}; docs/operators.md lists those it supports", node.op_type);
+    fail_with_remedy(fmt::format("Ranvier does not know the operator {}", node.op_type),
+                     "write it with those that docs/operators.md lists");
   }
   if (entry == nullptr) {
-    fail("Ranvier does not know the operator {} of the domain '{}', and the model holds no function that defines it",
-         node.op_type, node.domain);
+    fail_with_remedy(fmt::format("Ranvier does not know the operator {} of the domain '{}'", node.op_type, node.domain),
+                     "export it as standard operators, or define it by a function in the model");
   }
   const int64_t version = version_for(node, sets);
   refuse_future_version(node.domain, version);
   if (version < entry->since) {
-    fail("{} is supported from opset {}, but the model imports opset {}; convert it with onnx.version_converter",
-         node.op_type, entry->since, version);
+    fail_with_remedy(fmt::format("{} is supported from opset {}, but the model imports opset {}", node.op_type,
+                                 entry->since, version),
+                     "convert it with onnx.version_converter");
   }
   return *entry;
+}
+
+void check_operator(const source::Node& node, const source::OperatorSets& sets) {
+  operator_for(node, sets);
+  check_attributes(node, version_for(node, sets));
 }
 
 const source::Function* function_for(const source::Model& model, const source::Node& node,

@@ -12,6 +12,9 @@ void refuse_future_version(std::string_view domain, int64_t version);
 // In order of domain and name.
 std::vector<const Operator*> all_operators();
 
+// Throws unless the node's operator has a lowering in its opset, and has all of the node's attributes there.
+void check_operator(const source::Node& node, const source::OperatorSets& sets);
+
 // These two throw where there is none.
 int64_t version_for(const source::Node& node, const source::OperatorSets& sets);
 const Operator& operator_for(const source::Node& node, const source::OperatorSets& sets);

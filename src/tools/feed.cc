@@ -50,6 +50,7 @@ void Feed::generate(const detail::PortInfo& port, const Ints& shape) {
 }
 
 void Feed::add(const detail::PortInfo& port, const Tensor& tensor) {
+  if (port.is_map()) fail("input '{}' is a map, which only the Python and C++ APIs can feed", port.name);
   Entry& entry = entries_[port.name];
   entry.is_sequence = port.is_sequence;
   entry.values.push_back(entry.arrays.emplace_back(tensor).value());

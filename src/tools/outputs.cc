@@ -32,6 +32,10 @@ std::string lower_case(std::string text) {
 
 void collect(const std::string& name, const Value& value, std::vector<WrittenTensor>& tensors) {
   if (value.kind() == Value::Kind::Tensor) tensors.push_back({name, value});
+  if (value.kind() == Value::Kind::Map) {
+    tensors.push_back({name + ".keys", value.keys()});
+    tensors.push_back({name + ".values", value.values()});
+  }
   for (size_t i = 0; i < value.items().size(); ++i) collect(fmt::format("{}.{}", name, i), value.items()[i], tensors);
 }
 

@@ -83,6 +83,7 @@ std::string printable_lines(std::string_view text) { return escape(text, true); 
 
 std::string describe(const Value& value) {
   if (value.kind() == Value::Kind::None) return "none";
+  if (value.kind() == Value::Kind::Map) return fmt::format("map of {}", value.keys().shape()[0]);
   if (value.kind() == Value::Kind::Sequence) return fmt::format("sequence of {}", value.items().size());
   return fmt::format("{}{}", name_of(value.dtype()), to_string(IntSpan(value.shape().data(), value.shape().size())));
 }

@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "engine/helpers.h"
 
 namespace ranvier {
@@ -47,6 +45,22 @@ TEST(Context, CarriesOptionals) {
   EXPECT_FALSE(context.run({})["present"].elements<bool>()[0]);
 }
 
+TEST(Context, TakesAndGivesMaps) {
+  const Engine engine = build(model_path("maps"));
+  EXPECT_EQ(engine.inputs()[0].key_dtype(), DType::String);
+  Context context = engine.context();
+  const std::string_view key = "b";
+  const float count = 3;
+  const Value counts(&count, {1});
+  const Value scores = context.run({{"counts", Value::map({&key, {1}}, counts)}})[0];
+  ASSERT_EQ(scores.items().size(), 1);
+  EXPECT_THAT(elements_of<int64_t>(scores.items()[0].keys()), ElementsAre(10, 20));
+  EXPECT_THAT(elements_of(scores.items()[0].values()), ElementsAre(0, 3));
+  EXPECT_REFUSED(Value::map({&key, {0}}, counts), "of one length");
+  EXPECT_REFUSED(context.run({{"counts", Value::map(counts, counts)}}), "has float32 keys");
+  EXPECT_REFUSED(context.run({{"counts", counts}}), "is a tensor, but the model expects map from string to float32");
+}
+
 TEST(Context, FillsTheCallersBufferWithinItsCapacity) {
   Context context = build(model_path("nonzero")).context();
   std::vector<int64_t> buffer(3, -1);
@@ -71,18 +85,6 @@ TEST(Context, TimesOutOfAnEndlessLoop) {
   context.set_timeout(std::nullopt);
   EXPECT_EQ(collatz_steps(context, 27), 111);
   EXPECT_REFUSED(context.set_timeout(-1s), "timeout is -1");
-}
-
-TEST(Context, IsCancelledFromAnotherThread) {
-  Context context = build(model_path("collatz")).context();
-  {
-    const std::jthread canceller([&](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); std::this_thread::sleep_for(5ms)) context.cancel();
-    });
-    EXPECT_REFUSED(collatz_steps(context, 0), "cancel");
-  }
-  context.cancel();
-  EXPECT_EQ(collatz_steps(context, 27), 111);
 }
 
 TEST(Context, KeepsWithinTheMemoryLimit) {

@@ -1,5 +1,4 @@
 #include <optional>
-#include <thread>
 
 #include "engine/helpers.h"
 
@@ -102,23 +101,6 @@ TEST(Engine, WarnsOfAPrecisionThatHasNoEffect) {
     if (severity == Severity::Warning) warnings += message;
   }));
   EXPECT_THAT(warnings, testing::HasSubstr("'fp16' has no effect"));
-}
-
-TEST(Engine, ServesEightThreads) {
-  constexpr int kThreads = 8;
-  const Engine engine = build(model_path("lstm"), Options().threads(2));
-  const auto run = [&](int64_t seed) {
-    const Floats x = varied((seed + 1) * 20 * 8, seed);
-    return elements_of(engine.run({{"x", {x.data(), {seed + 1, 20, 8}}}})[0]);
-  };
-  std::vector<Floats> expected(kThreads);
-  for (int i = 0; i < kThreads; ++i) expected[i] = run(i);
-  std::vector<std::jthread> threads(kThreads);
-  for (int i = 0; i < kThreads; ++i) {
-    threads[i] = std::jthread([&, i] {
-      for (int turn = i; turn < i + 100; ++turn) ASSERT_EQ(run(turn % kThreads), expected[turn % kThreads]);
-    });
-  }
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "ir/verify.h"
-#include "ranvier/error.h"
+#include "onnx/faults.h"
 
 namespace ranvier::onnx {
 namespace {
@@ -40,6 +40,20 @@ TEST(Import, KeepsTheSizesOfViewsSymbolic) {
     for (const ir::Value* result : module.graph->results) {
       EXPECT_THAT(to_string(result->shape()), testing::Not(testing::HasSubstr("select"))) << name;
     }
+  }
+}
+
+TEST(Import, GivesAFaultInParts) {
+  try {
+    import_case("invalid/custom_domain_operator");
+    FAIL() << "it was imported";
+  } catch (const ModelError& error) {
+    ASSERT_EQ(error.faults().size(), 1);
+    const Fault& fault = error.faults()[0];
+    ASSERT_NE(fault.node, nullptr);
+    EXPECT_THAT(fault.cause, testing::StartsWith("Ranvier does not know the operator " + fault.node->op_type));
+    EXPECT_THAT(fault.remedy, testing::StartsWith("export it"));
+    EXPECT_THAT(error.what(), testing::EndsWith(to_string(fault)));
   }
 }
 

@@ -81,6 +81,10 @@ def outer_product():
     }""")
 
 
+def any_rank():
+    return parse("g (float[] x) => (float[] y) { turned = Transpose (x)  y = Add (x, turned) }")
+
+
 def nonzero():
     return parse("g (float[n] x) => (int64[1, count] y) { y = NonZero (x) }")
 
@@ -98,6 +102,15 @@ def optional():
         present = OptionalHasElement (x)
         y = Identity (x)
     }""")
+
+
+def maps():
+    model = parse("""g (map(string, float) counts) => (seq(map(int64, float)) scores) {
+        row = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a", "b"]> (counts)
+        scores = ai.onnx.ml.ZipMap <classlabels_int64s = [10, 20]> (row)
+    }""")
+    model.opset_import.add(domain="ai.onnx.ml", version=1)
+    return model
 
 
 def passthrough():
@@ -123,5 +136,5 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     makers = affine, collatz, convolutional, lstm, nonzero, optional, outer_product, product, sequence, strings
-    for make in (*makers, passthrough, with_default):
+    for make in (*makers, any_rank, maps, passthrough, with_default):
         onnx.save(make(), folder / f"{make.__name__}.onnx")

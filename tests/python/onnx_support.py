@@ -54,12 +54,16 @@ def one_node(op_type, opset, inputs, *, fed=1, declared="sizes", outputs=1, doma
     return helper.make_model(graph, opset_imports=sets, ir_version=10), feeds
 
 
-def by_onnxruntime(model, feeds):
+def onnxruntime_session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def by_onnxruntime(model, feeds):
+    return onnxruntime_session(model).run(None, feeds)
 
 
 def by_reference(model, feeds):

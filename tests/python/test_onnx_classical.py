@@ -240,8 +240,9 @@ def test_an_unknown_category_is_named():
         ("SVMClassifier", machine([2, 3], prob_a=[1.0]), "'prob_b' has 0 values"),
         ("LinearRegressor", {"coefficients": [1.0, 2.0]}, "takes 2 features"),
         ("Scaler", {"scale": [1.0, 2.0]}, "scale must have the shape"),
-        ("ZipMap", {"classlabels_int64s": [0, 1, 2]}, "zipmap=False"),
-        ("CastMap", {}, "feed it the features as a tensor"),
+        ("ZipMap", {"classlabels_int64s": [0, 1]}, "a column for each key"),
+        ("ZipMap", {}, "needs one of"),
+        ("CastMap", {}, "must be a map"),
     ],
 )
 def test_refusal(op_type, attributes, message):

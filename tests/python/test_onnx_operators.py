@@ -2,15 +2,16 @@
 
 import itertools
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
 import ranvier
 from onnx_support import (
-    NEWEST_OPSET,
     assert_same,
     by_ranvier,
     by_reference,
@@ -146,15 +147,38 @@ def test_operator(op_type, opset, inputs, options):
     check_node(op_type, opset, inputs, **options)
 
 
-def test_every_standard_operator_is_covered_from_its_first_version():
+@pytest.mark.parametrize("domain, left_out", [("", {"ImageDecoder"}), ("ai.onnx.ml", set())])
+def test_every_standard_operator_is_covered_from_its_first_version(domain, left_out):
     manual = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
-    table = manual.partition("### ai.onnx\n")[2].partition("###")[0]
+    table = manual.partition(f"### {domain or 'ai.onnx'}\n")[2].partition("###")[0]
     covered = {
         name: int(since) for since, names in re.findall(r"\| (\d+) \| (.*) \|", table) for name in names.split(", ")
     }
-    schemas = [s for s in onnx.defs.get_all_schemas_with_history() if not s.domain and s.since_version <= NEWEST_OPSET]
-    missing = {s.name for s in schemas if covered.get(s.name, 99) > max(s.since_version, 7)}
-    assert missing == {"DequantizePacked", "ImageDecoder", "RegexFullMatch"}
+    schemas = [s for s in onnx.defs.get_all_schemas_with_history() if s.domain == domain]
+    assert {s.name for s in schemas if covered.get(s.name, 99) > max(s.since_version, 1 if domain else 7)} == left_out
+    newest = max(s.since_version for s in schemas)
+    subject = ("Binarizer", newest, [floats(2)]) if domain else ("Neg", newest, [floats(2)])
+    ranvier.build(one_node(*subject, domain=domain)[0])
+
+
+def test_the_tables_taken_from_the_standard_are_up_to_date():
+    tables = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "standard_tables.py"))["tables"]()
+    assert {path: path.read_text() for path in tables} == tables
+
+
+@pytest.mark.parametrize("name, kind", GGUF_FORMATS.items())
+def test_packed_blocks_of_any_bytes(name, kind):
+    elements, size = GGUF_BLOCK_SIZES[kind]
+    packed = np.random.default_rng(0).integers(0, 256, 48 * size, np.uint8)
+    with np.errstate(all="ignore"):
+        options = {"format": name, "shape": [24, 2 * elements], "peer": by_reference, "rtol": 1e-6, "atol": 0}
+        check_node("DequantizePacked", 29, [packed], **options)
+
+
+def test_a_regular_expression_takes_time_in_proportion_to_its_text():
+    texts = np.array(["a" * 1_000_000, "a" * 1_000_000 + "!", "", "αβγ"], object)
+    model, feeds = one_node("RegexFullMatch", 20, [texts], pattern=r"(a*)*(a|aa)+|\p{Greek}{3}")
+    assert ranvier.build(model).run(feeds)["out0"].tolist() == [True, False, False, True]
 
 
 def sliced_by_the_standard(x, start, end, step):

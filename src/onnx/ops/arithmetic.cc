@@ -94,6 +94,13 @@ Term cast_to(const Node& n, DType to) {
   const Term x = n.input(0);
   const bool saturate = n.flag("saturate", true);
   const auto rounding = static_cast<ir::Rounding>(n.choice("round_mode", {"up", "down", "nearest"}));
+  if (is_float(x.dtype()) && is_integer(to) && bits_of(to) < 8) {
+    // The standard leaves a float out of range undefined. Its reference implementation gives 0.
+    const int count = 1 << bits_of(to);
+    const int low = is_signed_integer(to) ? -count / 2 : 0;
+    const Term wide = x.widened();
+    return where((wide > low - 1) & (wide < low + count), wide, wide.like(0)).cast(to);
+  }
   if (x.dtype() == to || !is_float(to) || bits_of(to) > 8) return x.cast(to);
   return make(ir::Map{Fn::Cast, to, saturate, rounding}, {x});
 }

@@ -1,6 +1,7 @@
 // Branches and loops.
 #include "onnx/ops/control.h"
 
+#include "onnx/faults.h"
 #include "onnx/ops/family.h"
 
 namespace ranvier::onnx {
@@ -15,11 +16,30 @@ void expect_results(const Node& n, std::string_view graph, size_t count) {
   if (found != count) fail("its {} gives {} results, but it must give {}", graph, found, count);
 }
 
+// Where it has a fault that no shapes would mend, those of the second branch are reported with it.
+Terms first_branch(const Node& n) {
+  Faults faults;
+  try {
+    return n.run("then_branch", {});
+  } catch (const ShapeError&) {
+    throw;
+  } catch (const Error& error) {
+    faults.add(n.builder().origin(), error);
+  }
+  try {
+    n.run("else_branch", {});
+  } catch (const Error& error) {
+    if (dynamic_cast<const ShapeError*>(&error) == nullptr) faults.add(n.builder().origin(), error);
+  }
+  faults.raise();
+  return {};
+}
+
 Terms branch(const Node& n) {
   expect_results(n, "then_branch", n.output_count());
   expect_results(n, "else_branch", n.output_count());
   return terms_of(n.builder(), n.builder().branch(
-                                   n.any(0).value(), [&] { return values_of(n.run("then_branch", {})); },
+                                   n.any(0).value(), [&] { return values_of(first_branch(n)); },
                                    [&] { return values_of(n.run("else_branch", {})); }));
 }
 
@@ -54,28 +74,17 @@ Terms loop(const Node& n) {
     fail("it carries {} values and has {} outputs, which does not fit a body of {} inputs and {} outputs",
          initial.size(), n.output_count(), parameters.size(), results.size());
   }
-  // A body may take an optional and give back a plain value.
-  const auto unwraps = [&](size_t i) {
-    return parameters[2 + i].is_optional && !results[1 + i].is_optional && results[1 + i].dtype != DType::Undefined;
-  };
   const auto body = [&](Dim turn, const ir::Values& carried) {
     Terms arguments{as_declared(n.index(turn), parameters[0]), as_declared(n.number(DType::Bool, 1), parameters[1])};
     for (ir::Value* value : carried) arguments.push_back(n.term(value));
-    Terms next = n.run("body", arguments);
-    for (size_t i = 0; i < carried.size(); ++i) {
-      if (unwraps(i)) next[1 + i] = as_optional(next[1 + i]);
-    }
+    const Terms next = n.run("body", arguments);
     return Turn{next[0].value(), values_of(part(next, 1, 1 + carried.size())),
                 values_of(part(next, 1 + carried.size(), next.size()))};
   };
   const Dim limit = n.has(0) ? n.size(0, Range{}) : Dim(INT64_MAX);
   try {
-    Terms outputs =
-        terms_of(n.builder(), n.builder().loop(limit, n.has(1) ? n.any(1).value() : nullptr, values_of(initial), body));
-    for (size_t i = 0; i < initial.size(); ++i) {
-      if (unwraps(i)) outputs[i] = make(ir::ListAt{}, {outputs[i], n.index(0)});
-    }
-    return outputs;
+    return terms_of(n.builder(),
+                    n.builder().loop(limit, n.has(1) ? n.any(1).value() : nullptr, values_of(initial), body));
   } catch (const ShapeError& error) {
     return without_turns(n, limit, initial, error);
   }
@@ -171,8 +180,6 @@ constexpr Operator kControlOperators[] = {
 };
 
 }  // namespace
-
-Term as_optional(Term x) { return make(ir::Box{}, {make(ir::ListMake{x.dtype()}, {make(ir::Box{}, {x})})}); }
 
 Terms repeat(Builder& builder, Dim count, const Terms& initial, const std::function<Terms(Dim, const Terms&)>& body) {
   return terms_of(builder, builder.loop(count, nullptr, values_of(initial), [&](Dim turn, const ir::Values& carried) {

@@ -9,7 +9,4 @@ namespace ranvier::onnx {
 Terms repeat(Builder& builder, Dim count, const Terms& initial,
              const std::function<Terms(Dim turn, const Terms& carried)>& body);
 
-// An optional that holds x.
-Term as_optional(Term x);
-
 }  // namespace ranvier::onnx

@@ -27,11 +27,11 @@ inline Term lower_as(const Node& n, std::string_view name, const Terms& inputs) 
 
 // clang-format off
 #define RANVIER_FAMILIES(X) \
-  X(activation) X(arithmetic) X(attention) X(constant) X(control) X(convolution) X(einsum) \
+  X(activation) X(arithmetic) X(attention) X(constant) X(control) X(convolution) X(einsum) X(gguf) \
   X(indexing) X(loss) X(normalization) X(packing) X(pooling) X(product) X(quantization) \
   X(random) X(recurrent) X(reduction) X(resampling) X(sampling) X(selection) X(sequence) \
   X(shape) X(signal) X(slicing) X(text) \
-  /* ml/ */ X(features) X(linear_models) X(trees) \
+  /* ml/ */ X(features) X(linear_models) X(maps) X(trees) \
   /* microsoft/ */ X(block_weights) X(fused_attention) X(fused_layers) X(quantized_layers)
 // clang-format on
 

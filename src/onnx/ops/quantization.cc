@@ -1,11 +1,26 @@
 #include <cmath>
 
+#include "onnx/faults.h"
 #include "onnx/ops/family.h"
 #include "onnx/ops/product.h"
 #include "onnx/ops/window.h"
 
 namespace ranvier::onnx {
 namespace {
+
+// Input `index`, which holds quantised values of the type of its zero point. Casting would hide a float in its place.
+Term codes(const Node& n, size_t index, size_t zero_index) {
+  const Term x = n.input(index);
+  if (is_float(x.dtype()) && bits_of(x.dtype()) > 8) {
+    fail_with_remedy(fmt::format("input {} must hold quantised values, but it holds {}", index, name_of(x.dtype())),
+                     "if an input of the model was retyped, give it its first type again");
+  }
+  if (n.has(zero_index) && n.input(zero_index).dtype() != x.dtype()) {
+    fail("input {} holds {}, but its zero point is {}", index, name_of(x.dtype()),
+         name_of(n.input(zero_index).dtype()));
+  }
+  return x;
+}
 
 // A scale or zero point, which is one value, one for each position of an axis, or one for each block along it.
 Term spread(const Node& n, Term parameter, Term x) {
@@ -48,7 +63,7 @@ Terms quantize(const Node& n) {
 }
 
 Terms dequantize(const Node& n) {
-  const Term x = n.input(0);
+  const Term x = codes(n, 0, 2);
   const Term scale = spread(n, n.input(1), x);
   Term y = x.cast(DType::Float32);
   if (n.has(2) && uniform_value(n.input(2).value()) != 0) y = y - spread(n, n.input(2), x).cast(DType::Float32);
@@ -71,7 +86,8 @@ Terms dynamic_quantize(const Node& n) {
 
 // An input less its zero point, which may have a value for each position of `axis`.
 Term centered(const Node& n, size_t index, size_t zero_index, int64_t axis, DType dtype) {
-  const Term x = n.input(index, 1).cast(dtype);
+  n.input(index, 1);
+  const Term x = codes(n, index, zero_index).cast(dtype);
   if (!n.has(zero_index)) return x;
   const Term zero = n.input(zero_index).cast(dtype);
   return x - (zero.rank() == 1 ? zero.along(axis, x.rank()) : zero);

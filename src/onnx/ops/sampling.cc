@@ -34,7 +34,8 @@ std::array<Tap, 2> box_taps(const Node& n, Term start, Term end, int64_t bins, D
 
 Terms roi_align(const Node& n) {
   const Term x = n.input(0, 4, 4).widened();
-  const Term images = n.input(2, 1, 1);
+  // Gathering checks them, before they are multiplied and might wrap.
+  const Term images = n.iota(x.dim(0)).gather(0, n.input(2, 1, 1));
   const Term boxes =
       n.shaped(n.input(1), {images.dim(0), 4}, "the tensor of boxes").widened() * n.real("spatial_scale", 1);
   const Shape bins{n.integer("output_height", 1), n.integer("output_width", 1)};

@@ -1,4 +1,6 @@
-// Sequences, which are lists, and optionals, which are boxed lists of at most one.
+// Sequences, which are lists, and optionals, which are boxed unless they are known not to be empty.
+#include "onnx/containers.h"
+#include "onnx/ops/callback.h"
 #include "onnx/ops/control.h"
 #include "onnx/ops/family.h"
 
@@ -85,22 +87,23 @@ Terms sequence_map(const Node& n) {
   });
 }
 
-// Since opset 18, a plain tensor or sequence may stand for an optional that holds it.
-bool is_optional(const Node& n, Term x) {
-  return x.type().kind == ir::Type::Kind::Boxed && (n.version() < 18 || n.holds_list(x));
-}
-
 Terms optional(const Node& n) {
-  return {n.has(0) ? as_optional(n.any(0)) : make(ir::Box{}, {empty_list(n, DType::Undefined)})};
+  return {n.has(0) ? n.any(0) : make(ir::ListMake{}, {empty_list(n, DType::Undefined)})};
 }
 
-Terms optional_has_element(const Node& n) {
-  if (!n.has(0) || !is_optional(n, n.any(0))) return {n.number(DType::Bool, n.has(0))};
-  return {make(ir::ListLength{}, {n.any(0)}) > 0};
+Term has_element(const Node& n, Term x) {
+  if (x.type().kind != ir::Type::Kind::Boxed) return n.number(DType::Bool, 1);
+  const auto look = [](std::span<const Datum> inputs) -> std::vector<Datum> {
+    return {Tensor::of<bool>({}, {!is_empty_optional(inputs[0])})};
+  };
+  return call_on_values(n, {x}, {ir::Type::tensor(DType::Bool, {})}, look)[0];
 }
+
+Terms optional_has_element(const Node& n) { return {n.has(0) ? has_element(n, n.any(0)) : n.number(DType::Bool, 0)}; }
 
 Terms optional_get_element(const Node& n) {
-  return {is_optional(n, n.any(0)) ? make(ir::ListAt{}, {n.any(0), n.index(0)}) : n.any(0)};
+  n.require(equal(n.read_size(has_element(n, n.any(0)).cast(DType::Int64)), 1), "its optional is empty");
+  return {n.any(0)};
 }
 
 constexpr Operator kSequenceOperators[] = {

@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include <climits>
 #include <clocale>
 #include <cwchar>
@@ -35,6 +37,19 @@ Terms string_concat(const Node& n) {
     return std::vector{joined};
   };
   return {call(n, {a.broadcast(shape), b.broadcast(shape)}, {DType::String}, join)[0].reshape(shape)};
+}
+
+Terms regex_full_match(const Node& n) {
+  const Term x = string_input(n, 0);
+  const auto pattern = std::make_shared<const RE2>(n.text("pattern", ""), RE2::Quiet);
+  if (!pattern->ok()) fail("its pattern is not valid RE2 syntax: {}", pattern->error());
+  const auto match = [pattern](Inputs inputs, StringPool&) {
+    const Tensor matches = Tensor::allocate(DType::Bool, inputs[0].shape);
+    std::ranges::transform(strings_in(inputs[0]), matches.as<bool>(),
+                           [&](StringElement text) { return RE2::FullMatch(text_of(text), *pattern); });
+    return std::vector{matches};
+  };
+  return {call(n, {x}, {DType::Bool}, match)[0].reshape(x.shape())};
 }
 
 // As Python's str.split.
@@ -164,9 +179,8 @@ Terms tf_idf_vectorizer(const Node& n) {
 }
 
 constexpr Operator kTextOperators[] = {
-    {"StringConcat", 20, string_concat},
-    {"StringNormalizer", 10, string_normalizer},
-    {"StringSplit", 20, string_split},
+    {"RegexFullMatch", 20, regex_full_match},    {"StringConcat", 20, string_concat},
+    {"StringNormalizer", 10, string_normalizer}, {"StringSplit", 20, string_split},
     {"TfIdfVectorizer", 9, tf_idf_vectorizer},
 };
 

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "onnx/read/tensors.h"
+#include "onnx/read/wire.h"
 
 namespace ranvier::onnx {
 namespace {
@@ -19,7 +20,11 @@ source::OperatorSets operator_sets_of(const google::protobuf::RepeatedPtrField<p
   return sets;
 }
 
-// A type that a Port cannot describe, such as a map, leaves its dtype undefined.
+DType dtype_numbered(int number) {
+  return number > 0 && number < kDTypeCount ? static_cast<DType>(number) : DType::Undefined;
+}
+
+// A type that a Port cannot describe, such as a sequence of sequences, leaves its dtype undefined.
 Port port_of(const proto::ValueInfoProto& info) {
   Port port{info.name()};
   const proto::TypeProto* type = &info.type();
@@ -27,10 +32,14 @@ Port port_of(const proto::ValueInfoProto& info) {
   if (port.is_optional) type = &type->optional_type().elem_type();
   port.is_sequence = type->has_sequence_type();
   if (port.is_sequence) type = &type->sequence_type().elem_type();
+  if (type->has_map_type()) {
+    port.key_dtype = dtype_numbered(type->map_type().key_type());
+    if (port.key_dtype != DType::Undefined) type = &type->map_type().value_type();
+  }
 
   const auto& tensor = type->tensor_type();
-  if (tensor.elem_type() > 0 && tensor.elem_type() < kDTypeCount) port.dtype = static_cast<DType>(tensor.elem_type());
-  if (!tensor.has_shape()) return port;
+  port.dtype = dtype_numbered(tensor.elem_type());
+  if (!tensor.has_shape() || port.key_dtype != DType::Undefined) return port;
   port.shape.emplace();
   for (const auto& dim : tensor.shape().dim()) {
     // Some exporters write -1 for a size that is not known.
@@ -55,6 +64,12 @@ Kind kind_of(const proto::AttributeProto& attribute) {
     default: return Kind::Other;
   }
 }
+
+// Its external data could not be read, which has been reported.
+bool is_lost(const proto::TensorProto& tensor) {
+  return tensor.data_location() == proto::TensorProto::EXTERNAL && tensor.external_data().empty();
+}
+bool is_lost(const proto::SparseTensorProto& sparse) { return is_lost(sparse.values()) || is_lost(sparse.indices()); }
 
 class Converter {
  public:
@@ -92,6 +107,7 @@ class Converter {
  private:
   template <class Proto>
   Tensor tensor_of(const Proto& tensor, const char* role, const std::string& name) {
+    if (is_lost(tensor) && !faults_.empty()) return {};
     try {
       return decode(tensor, store_, strings_);
     } catch (const Error& error) {
@@ -121,7 +137,12 @@ class Converter {
       case Kind::Floats: out.floats.assign(attribute.floats().begin(), attribute.floats().end()); break;
       case Kind::Ints: out.ints.assign(attribute.ints().begin(), attribute.ints().end()); break;
       case Kind::Strings: out.strings.assign(attribute.strings().begin(), attribute.strings().end()); break;
-      case Kind::Graph: out.graph = std::make_shared<source::Graph>(convert(attribute.g())); break;
+      case Kind::Graph:
+        if (depth_++ == kMaxSubgraphDepth)
+          faults_.add({fmt::format("its subgraphs nest more than {} deep", kMaxSubgraphDepth)});
+        out.graph = std::make_shared<source::Graph>(convert(attribute.g()));
+        --depth_;
+        break;
       case Kind::Tensor:
         out.tensor = std::make_shared<const Tensor>(attribute.has_sparse_tensor()
                                                         ? tensor_of(attribute.sparse_tensor(), "the tensor in", owner)
@@ -136,6 +157,7 @@ class Converter {
   const SharedBytes& store_;
   StringPool& strings_;
   Faults& faults_;
+  int depth_ = 0;
 };
 
 }  // namespace
@@ -149,7 +171,7 @@ void convert(const proto::ModelProto& model, const SharedBytes& store, source::M
     converted.operator_sets.insert(out.operator_sets.begin(), out.operator_sets.end());
     const std::array key{domain_of(function.domain()), function.name(), function.overload()};
     if (!out.functions.emplace(key, std::move(converted)).second) {
-      faults.add(fmt::format("the function '{}' is defined twice", function.name()));
+      faults.add({fmt::format("the function '{}' is defined twice", function.name()), "rename or remove one"});
     }
   }
 }

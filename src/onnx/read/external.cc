@@ -3,6 +3,7 @@
 #include <ranvier_onnx.pb.h>
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "onnx/read/tensors.h"
@@ -48,39 +49,50 @@ class Gatherer {
       gather(tensor);
     } catch (const Error& error) {
       faults_.add(fmt::format("tensor '{}'", tensor.name()), error);
+      tensor.clear_external_data();
     }
   }
 
   fs::path resolve(const std::string& location) const {
     if (!model_path_)
-      fail("its data is in the file {}, so the model must be given by its path, not as bytes", location);
+      fail_with_remedy(fmt::format("its data is in the file {}", location), "give the model by its path, not as bytes");
     const fs::path relative = fs::path(location).lexically_normal();
     if (relative.is_absolute() || climbs_out(relative) || location.find('\0') != std::string::npos) {
-      fail("its external data '{}' does not lie in the model's folder", location);
+      fail_with_remedy(fmt::format("its external data '{}' does not lie in the model's folder", location),
+                       "save the model again, with its data beside it");
     }
     std::error_code error;
     const fs::path folder = fs::absolute(*model_path_, error).parent_path();
     fs::path target = fs::canonical(folder / relative, error);
-    if (error) fail("cannot open its external data {}: {}", (folder / relative).string(), error.message());
+    if (error) {
+      fail_with_remedy(
+          fmt::format("cannot open its external data {}: {}", (folder / relative).string(), error.message()),
+          "copy that file along with the model");
+    }
     // In a Hugging Face cache the model and its data are both links into one folder of blobs.
     for (const fs::path& home : {fs::canonical(folder, error), fs::canonical(*model_path_, error).parent_path()}) {
       if (!home.empty() && !climbs_out(target.lexically_relative(home))) return target;
     }
-    fail("its external data '{}' is a link that leads out of the model's folder", location);
+    fail_with_remedy(fmt::format("its external data '{}' is a link that leads out of the model's folder", location),
+                     "put the file itself there");
   }
 
   void gather(proto::TensorProto& tensor) {
     const ExternalData data = external_data_of(tensor);
     if (data.location == kStoreLocation) return;
+    // One fault is enough for a file that may hold a thousand tensors.
+    if (!faulty_files_.insert(data.location).second) pass_over();
     if (!file_ || data.location != location_) {
       const fs::path path = resolve(data.location);
       file_.emplace(path);
       location_ = data.location;
     }
     if (data.offset > file_->size() || data.length > file_->size() - data.offset) {
-      fail("its external data {} has {} bytes, too few to hold {} from offset {}", location_, file_->size(),
-           data.length, data.offset);
+      fail_with_remedy(fmt::format("its external data {} has {} bytes, too few to hold {} from offset {}", location_,
+                                   file_->size(), data.length, data.offset),
+                       "fetch that file again, from the same export as the model");
     }
+    faulty_files_.erase(data.location);
     store_.align(HostMemory::kAlignment);
     const auto [place, is_new] = stored_.try_emplace({location_, data.offset, data.length}, store_.size());
     if (is_new) store_.append(*file_, data.offset, data.length);
@@ -102,6 +114,7 @@ class Gatherer {
   Faults& faults_;
   std::string location_;  // of the file that is open
   std::optional<InputFile> file_;
+  std::set<std::string> faulty_files_;
   std::map<std::tuple<std::string, uint64_t, uint64_t>, uint64_t> stored_;  // tied weights are stored once
 };
 

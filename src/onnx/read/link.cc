@@ -7,6 +7,8 @@
 namespace ranvier::onnx {
 namespace {
 
+constexpr const char* kReconnect = "if the graph was edited, restore the node that made it, or correct the name";
+
 // The names of one graph.
 class Linker {
  public:
@@ -18,7 +20,10 @@ class Linker {
     define_names();
     for (size_t i = 0; i < graph_.nodes.size(); ++i) link_node(i);
     for (const Port& output : graph_.outputs) {
-      if (!resolve(output.name)) faults_.add(fmt::format("nothing defines the output '{}'{}", output.name, within()));
+      if (resolve(output.name)) continue;
+      graph_.lacks_an_output = true;
+      faults_.add({fmt::format("nothing defines the {}output '{}'", origin_ ? "inner " : "", output.name), kReconnect,
+                   origin_});
     }
     sort();
     return std::move(captures_);
@@ -27,15 +32,21 @@ class Linker {
  private:
   static constexpr size_t kGiven = SIZE_MAX;  // the maker of an input or an initializer
 
-  std::string within() const { return origin_ ? " in " + ir::describe(origin_.get()) : ""; }
+  void blame(size_t index, std::string cause, std::string remedy) {
+    if (index != kGiven) graph_.nodes[index].is_miswired = true;
+    faults_.add(
+        {std::move(cause), std::move(remedy), index == kGiven ? origin_ : origin_of(graph_.nodes[index], origin_)});
+  }
+
   std::string describe(size_t node) const {
-    return node == kGiven ? "an input or initializer" : ir::describe(origin_of(graph_.nodes[node], origin_).get());
+    return node == kGiven ? "an input or initializer" : ir::describe(origin_of(graph_.nodes[node], nullptr).get());
   }
 
   void define(const std::string& name, size_t maker) {
     const auto [place, is_new] = makers_.try_emplace(name, maker);
     if (is_new) return;
-    faults_.add(fmt::format("'{}' is defined twice: by {}, and by {}", name, describe(place->second), describe(maker)));
+    blame(maker, fmt::format("'{}' is defined twice, the first time by {}", name, describe(place->second)),
+          "give each value a name of its own");
   }
 
   void define_names() {
@@ -68,7 +79,7 @@ class Linker {
     for (const source::Names* names : {&node.inputs, &node.captures}) {
       for (const std::string& name : *names) {
         if (name.empty()) continue;
-        if (!resolve(name)) faults_.add(fmt::format("{}: nothing defines its input '{}'", describe(index), name));
+        if (!resolve(name)) blame(index, fmt::format("nothing defines its input '{}'", name), kReconnect);
         const auto maker = makers_.find(name);
         if (maker != makers_.end() && maker->second != kGiven) needs_[index].push_back(maker->second);
       }
@@ -94,7 +105,12 @@ class Linker {
         if (--waiting[user] == 0) ready.push(user);
       }
     }
-    if (order.size() < count) return report_cycle(waiting);
+    if (order.size() < count) report_cycle(waiting);
+    for (size_t i = 0; i < count; ++i) {
+      if (waiting[i] == 0) continue;
+      graph_.nodes[i].is_miswired = true;
+      order.push_back(i);
+    }
     std::vector<source::Node> sorted;
     sorted.reserve(count);
     for (const size_t index : order) sorted.push_back(std::move(graph_.nodes[index]));
@@ -108,8 +124,9 @@ class Linker {
     };
     size_t node = std::find_if(waiting.begin(), waiting.end(), [](size_t n) { return n > 0; }) - waiting.begin();
     for (std::vector<bool> seen(waiting.size()); !seen[node]; node = next(node)) seen[node] = true;
-    faults_.add(fmt::format("the graph has a cycle: {} needs the result of {}, which depends on it", describe(node),
-                            describe(next(node))));
+    blame(node,
+          fmt::format("the graph has a cycle: it needs the result of {}, which depends on it", describe(next(node))),
+          "write a recurrence as a Loop or a Scan");
   }
 
   source::Graph& graph_;

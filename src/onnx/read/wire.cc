@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/error.h"
+#include "onnx/faults.h"
 #include "onnx/read/sniff.h"
 #include "ranvier/dtype.h"
 
@@ -134,8 +134,9 @@ class Splitter {
       default: refuse(field.begin);
     }
     if (size > end - offset && parent == Message::Model && child_of(parent, field.number)) {
-      fail("the model is cut short, as by a download that stopped: it has {} bytes, and at least {} more should follow",
-           size_, size - (end - offset));
+      fail_with_remedy(fmt::format("the model is cut short: it has {} bytes, and at least {} more should follow", size_,
+                                   size - (end - offset)),
+                       "download or copy it again");
     }
     if (size > end - offset || field.number == 0) refuse(field.begin);
     field.payload = offset;
@@ -144,7 +145,7 @@ class Splitter {
   }
 
   std::string rewrite(Message message, uint64_t begin, uint64_t end, int depth) {
-    if (depth > kMaxMessageDepth) fail("its subgraphs nest more than {} deep", kMaxMessageDepth / 3 - 2);
+    if (depth > kMaxMessageDepth) fail("its subgraphs nest more than {} deep", kMaxSubgraphDepth);
     if (message == Message::Tensor) return rewrite_tensor(begin, end);
     std::string out;
     while (begin < end) {

@@ -13,8 +13,9 @@ namespace ranvier::onnx {
 // The `location` of external data that lies in the model's own weight store.
 inline constexpr std::string_view kStoreLocation = "#weights";
 
-// Of protobuf messages. A subgraph takes three, so graphs may nest 64 deep.
-inline constexpr int kMaxMessageDepth = 64 * 3 + 8;
+inline constexpr int kMaxSubgraphDepth = 64;
+// Of protobuf messages. A subgraph takes three, and the types in the innermost a few more.
+inline constexpr int kMaxMessageDepth = kMaxSubgraphDepth * 3 + 12;
 
 // Gives the ModelProto in `file` or `bytes` with the data of its large tensors moved to `store`.
 // Throws, naming what they hold instead, where that is no ModelProto.

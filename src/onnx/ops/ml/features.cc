@@ -1,4 +1,6 @@
 // The operators of ai.onnx.ml that prepare features.
+#include "onnx/ops/ml/features.h"
+
 #include <bit>
 #include <cmath>
 #include <unordered_map>
@@ -41,17 +43,6 @@ Routine finder(const Tensor& keys, Key (*key_at)(const Tensor&, int64_t), bool m
     }
     return std::vector{flat_tensor(positions)};
   };
-}
-
-// For each element of x, the position of the last key that equals it, or else the number of keys.
-Term position_among(const Node& n, Term x, Term keys, bool must_find = false) {
-  if (x.dtype() != keys.dtype())
-    fail("its input holds {}, but its keys are {}", name_of(x.dtype()), name_of(keys.dtype()));
-  const DType wide = x.dtype() == DType::String ? x.dtype() : is_float(x.dtype()) ? DType::Float64 : DType::Int64;
-  const std::optional<Tensor> known = n.builder().contents(keys.cast(wide).value());
-  if (!known) fail("its keys must be constant");
-  Routine find = wide == DType::String ? finder(*known, text_at, must_find) : finder(*known, bits_at, must_find);
-  return call(n, {x.cast(wide)}, {DType::Int64}, std::move(find))[0].reshape(x.shape());
 }
 
 Term default_for(const Node& n, DType dtype) {
@@ -157,6 +148,16 @@ constexpr Operator kFeaturesOperators[] = {
 };
 
 }  // namespace
+
+Term position_among(const Node& n, Term x, Term keys, bool must_find) {
+  if (x.dtype() != keys.dtype())
+    fail("its input holds {}, but its keys are {}", name_of(x.dtype()), name_of(keys.dtype()));
+  const DType wide = x.dtype() == DType::String ? x.dtype() : is_float(x.dtype()) ? DType::Float64 : DType::Int64;
+  const std::optional<Tensor> known = n.builder().contents(keys.cast(wide).value());
+  if (!known) fail("its keys must be constant");
+  Routine find = wide == DType::String ? finder(*known, text_at, must_find) : finder(*known, bits_at, must_find);
+  return call(n, {x.cast(wide)}, {DType::Int64}, std::move(find))[0].reshape(x.shape());
+}
 
 std::span<const Operator> features_operators() { return kFeaturesOperators; }
 

@@ -1,0 +1,4 @@
+include(${PROJECT_SOURCE_DIR}/tests/engine/models.cmake)
+
+ranvier_test(concurrency ranvier_engine)
+ranvier_test_models(concurrency_test)
