@@ -49,7 +49,7 @@ ir::Module lower_model(const std::shared_ptr<const Model>& model, const ImportOp
   if (!survey(source, faults)) return module;
 
   Builder builder(module);
-  Scope scope(builder, {model, &source.operator_sets});
+  Scope scope(builder, {.model = model, .operator_sets = &source.operator_sets, .observer = options.observer});
   for (const Port& port : source.graph.inputs) {
     if (port.has_default && !options.overridden.contains(port.name)) continue;
     try {
@@ -61,7 +61,8 @@ ir::Module lower_model(const std::shared_ptr<const Model>& model, const ImportOp
   }
 
   try {
-    builder.finish(scope.lower(source.graph));
+    const ir::Values results = scope.lower(source.graph);
+    if (options.observer == nullptr) builder.finish(results);
   } catch (const Error& error) {
     faults.add(std::string("its graph"), error);
   }

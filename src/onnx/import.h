@@ -32,9 +32,12 @@ struct Port {
 std::vector<Port> inputs_of(const Model& model);
 std::vector<Port> outputs_of(const Model& model);
 
+class Observer;
+
 struct ImportOptions {
   std::map<std::string, Ints> fixed_shapes;  // of inputs; the caller has checked them against the ports
   std::set<std::string> overridden;          // inputs with a default that will be fed
+  Observer* observer = nullptr;
 };
 
 // The graph's parameters are the inputs that have no default or are overridden, in the model's order, and its results

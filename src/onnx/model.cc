@@ -41,11 +41,12 @@ proto::ModelProto parsed(const std::string& label, const std::function<proto::Mo
 }
 
 std::shared_ptr<const Model> assemble(std::string label, const proto::ModelProto& proto, SharedBytes weights,
-                                      Faults faults) {
+                                      Faults faults, ExternalParts external = {}) {
   auto parts = std::make_unique<Model::Parts>();
   parts->label = std::move(label);
   parts->graph = proto.SerializeAsString();
   parts->weights = std::move(weights);
+  parts->external = std::move(external);
   convert(proto, parts->weights, parts->source, faults);
   link(parts->source, faults);
   auto model = std::make_shared<const Model>(std::move(parts));
@@ -65,8 +66,8 @@ std::shared_ptr<const Model> read_model(const Input& input, const std::optional<
   });
   model.clear_training_info();
   Faults faults;
-  gather_external_data(model, path, store, faults);
-  return assemble(label, model, store.finish(), std::move(faults));
+  ExternalParts external = gather_external_data(model, path, store, faults);
+  return assemble(label, model, store.finish(), std::move(faults), std::move(external));
 }
 
 }  // namespace

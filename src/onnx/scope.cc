@@ -3,6 +3,7 @@
 #include "onnx/deferred.h"
 #include "onnx/faults.h"
 #include "onnx/node.h"
+#include "onnx/observer.h"
 #include "onnx/table.h"
 
 namespace ranvier::onnx {
@@ -54,6 +55,7 @@ Scope::Scope(Builder& builder, Setting setting, Answers answers)
 
 void Scope::define(const std::string& name, ir::Value* value) {
   values_[name] = value;
+  if (setting_.observer != nullptr) setting_.observer->defined(name, value);
   if (value != nullptr && value->name.empty()) value->name = name;
 }
 
@@ -119,7 +121,8 @@ ir::Values Scope::lower(std::span<const source::Node* const> nodes, std::span<co
       const ir::OriginPtr origin = origin_of(*node, setting_.parent);
       try {
         builder_.set_origin(origin);
-        lower_node(*node);
+        const auto lower_it = [&] { lower_node(*node); };
+        setting_.observer ? setting_.observer->lower_node(*this, *node, lower_it) : lower_it();
       } catch (const Undecided& undecided) {
         if (undecided.value != nullptr) postponed.questions.push_back(undecided);
         postpone();
@@ -175,8 +178,12 @@ ir::Values Scope::run_subgraph(const source::Graph& graph, const ir::Values& arg
   if (inputs.size() != arguments.size()) {
     fail("its subgraph has {} inputs, but it must have {}", inputs.size(), arguments.size());
   }
-  for (size_t i = 0; i < inputs.size(); ++i) inner.define(inputs[i]->name, arguments[i]);
-  ir::Values results = inner.lower(graph);
+  ir::Values results;
+  const auto lower_it = [&] {
+    for (size_t i = 0; i < inputs.size(); ++i) inner.define(inputs[i]->name, arguments[i]);
+    results = inner.lower(graph);
+  };
+  setting_.observer ? setting_.observer->lower_subgraph(graph, lower_it) : lower_it();
   if (std::count(results.begin(), results.end(), nullptr) > 0) fail("its subgraph gives an input that was left out");
   return results;
 }

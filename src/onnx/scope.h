@@ -28,6 +28,7 @@ struct Setting {
   const source::OperatorSets* operator_sets = nullptr;
   Attributes attributes;  // of the function call that they are part of
   ir::OriginPtr parent;
+  Observer* observer = nullptr;
 };
 
 // The named values of one graph, while it is lowered.

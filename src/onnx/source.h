@@ -40,6 +40,7 @@ struct Node {
   Names captures;  // what its subgraphs read from outside
   std::vector<Attribute> attributes;
   bool is_miswired = false;  // an input is not defined, an output is defined twice, or it depends on a cycle
+  int id = -1;               // for a tool that changes the graph, to find the node in the file again
 };
 
 struct Initializer {
@@ -84,11 +85,18 @@ inline ir::OriginPtr origin_of(const Node& node, ir::OriginPtr parent) {
 
 }  // namespace source
 
+// What a model's file kept in other files.
+struct ExternalParts {
+  std::set<std::filesystem::path> files;
+  std::set<std::string> tensors;
+};
+
 struct Model::Parts {
   std::string label;
   std::string graph;
   SharedBytes weights;
   source::Model source;
+  ExternalParts external;
 };
 
 }  // namespace ranvier::onnx

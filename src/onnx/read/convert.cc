@@ -24,31 +24,6 @@ DType dtype_numbered(int number) {
   return number > 0 && number < kDTypeCount ? static_cast<DType>(number) : DType::Undefined;
 }
 
-// A type that a Port cannot describe, such as a sequence of sequences, leaves its dtype undefined.
-Port port_of(const proto::ValueInfoProto& info) {
-  Port port{info.name()};
-  const proto::TypeProto* type = &info.type();
-  port.is_optional = type->has_optional_type();
-  if (port.is_optional) type = &type->optional_type().elem_type();
-  port.is_sequence = type->has_sequence_type();
-  if (port.is_sequence) type = &type->sequence_type().elem_type();
-  if (type->has_map_type()) {
-    port.key_dtype = dtype_numbered(type->map_type().key_type());
-    if (port.key_dtype != DType::Undefined) type = &type->map_type().value_type();
-  }
-
-  const auto& tensor = type->tensor_type();
-  port.dtype = dtype_numbered(tensor.elem_type());
-  if (!tensor.has_shape() || port.key_dtype != DType::Undefined) return port;
-  port.shape.emplace();
-  for (const auto& dim : tensor.shape().dim()) {
-    // Some exporters write -1 for a size that is not known.
-    const bool is_fixed = dim.has_dim_value() && dim.dim_value() >= 0;
-    port.shape->push_back({is_fixed ? std::optional(dim.dim_value()) : std::nullopt, dim.dim_param()});
-  }
-  return port;
-}
-
 Kind kind_of(const proto::AttributeProto& attribute) {
   switch (attribute.type()) {
     case proto::AttributeProto::FLOAT: return Kind::Float;
@@ -161,6 +136,30 @@ class Converter {
 };
 
 }  // namespace
+
+Port port_of(const proto::ValueInfoProto& info) {
+  Port port{info.name()};
+  const proto::TypeProto* type = &info.type();
+  port.is_optional = type->has_optional_type();
+  if (port.is_optional) type = &type->optional_type().elem_type();
+  port.is_sequence = type->has_sequence_type();
+  if (port.is_sequence) type = &type->sequence_type().elem_type();
+  if (type->has_map_type()) {
+    port.key_dtype = dtype_numbered(type->map_type().key_type());
+    if (port.key_dtype != DType::Undefined) type = &type->map_type().value_type();
+  }
+
+  const auto& tensor = type->tensor_type();
+  port.dtype = dtype_numbered(tensor.elem_type());
+  if (!tensor.has_shape() || port.key_dtype != DType::Undefined) return port;
+  port.shape.emplace();
+  for (const auto& dim : tensor.shape().dim()) {
+    // Some exporters write -1 for a size that is not known.
+    const bool is_fixed = dim.has_dim_value() && dim.dim_value() >= 0;
+    port.shape->push_back({is_fixed ? std::optional(dim.dim_value()) : std::nullopt, dim.dim_param()});
+  }
+  return port;
+}
 
 void convert(const proto::ModelProto& model, const SharedBytes& store, source::Model& out, Faults& faults) {
   Converter converter(store, out.strings, faults);

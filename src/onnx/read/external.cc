@@ -21,6 +21,8 @@ class Gatherer {
   Gatherer(const std::optional<fs::path>& model_path, Spool& store, Faults& faults)
       : model_path_(model_path), store_(store), faults_(faults) {}
 
+  const ExternalParts& found() const { return found_; }
+
   void visit(proto::GraphProto& graph) {
     for (auto& tensor : *graph.mutable_initializer()) visit(tensor);
     for (auto& sparse : *graph.mutable_sparse_initializer()) visit(sparse);
@@ -85,6 +87,7 @@ class Gatherer {
     if (!file_ || data.location != location_) {
       const fs::path path = resolve(data.location);
       file_.emplace(path);
+      found_.files.insert(path);
       location_ = data.location;
     }
     if (data.offset > file_->size() || data.length > file_->size() - data.offset) {
@@ -93,6 +96,7 @@ class Gatherer {
                        "fetch that file again, from the same export as the model");
     }
     faulty_files_.erase(data.location);
+    found_.tensors.insert(tensor.name());
     store_.align(HostMemory::kAlignment);
     const auto [place, is_new] = stored_.try_emplace({location_, data.offset, data.length}, store_.size());
     if (is_new) store_.append(*file_, data.offset, data.length);
@@ -115,18 +119,21 @@ class Gatherer {
   std::string location_;  // of the file that is open
   std::optional<InputFile> file_;
   std::set<std::string> faulty_files_;
+  ExternalParts found_;
   std::map<std::tuple<std::string, uint64_t, uint64_t>, uint64_t> stored_;  // tied weights are stored once
 };
 
 }  // namespace
 
-void gather_external_data(proto::ModelProto& model, const std::optional<fs::path>& path, Spool& store, Faults& faults) {
+ExternalParts gather_external_data(proto::ModelProto& model, const std::optional<fs::path>& path, Spool& store,
+                                   Faults& faults) {
   Gatherer gatherer(path, store, faults);
   gatherer.visit(*model.mutable_graph());
   for (auto& function : *model.mutable_functions()) {
     for (auto& node : *function.mutable_node()) gatherer.visit(node);
     for (auto& attribute : *function.mutable_attribute_proto()) gatherer.visit(attribute);
   }
+  return gatherer.found();
 }
 
 }  // namespace ranvier::onnx

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "onnx/faults.h"
+#include "onnx/source.h"
 
 namespace ranvier::onnx {
 namespace proto {
@@ -13,7 +14,7 @@ class ModelProto;
 
 // Copies the data that `model` keeps in other files to `store`, and points its tensors there. Those files must lie in
 // the folder of `path`, the model's own file; a model that has no file may have no external data.
-void gather_external_data(proto::ModelProto& model, const std::optional<std::filesystem::path>& path, Spool& store,
-                          Faults& faults);
+ExternalParts gather_external_data(proto::ModelProto& model, const std::optional<std::filesystem::path>& path,
+                                   Spool& store, Faults& faults);
 
 }  // namespace ranvier::onnx
