@@ -43,18 +43,27 @@ Value* as_condition(Builder& b, Value* condition) {
 
 Value* box_if(Builder& b, Value* value, const Type& wanted) { return is_boxed(wanted) ? b.add(Box{}, {value}) : value; }
 
+// With no rows there is no rank either, and the stack is an empty vector.
+Value* stack_of(Builder& b, Value* rows, DType dtype) {
+  const auto joined = [&] { return Values{b.add(ListConcat{0, true}, {rows})}; };
+  if (dtype == DType::Undefined) return joined()[0];
+  Value* has_rows = b.map(Fn::Less, {b.size(0), b.add(ListLength{}, {rows})});
+  return b.branch(has_rows, joined, [&] { return Values{b.zeros(dtype, {0})}; })[0];
+}
+
 // Stacked values of unknown rank are collected in a list that the loop carries, and joined afterwards.
 Values loop_with_lists(Builder& b, Dim limit, Value* condition, Values initial, const Values& stacked,
                        const std::function<Turn(Dim, const Values&)>& body) {
   const auto carried = std::ssize(initial);
-  for (const Value* row : stacked) initial.push_back(b.add(ListMake{row->dtype()}, {}));
+  std::vector<DType> dtypes;
+  for (const Value* row : stacked) initial.push_back(b.add(ListMake{dtypes.emplace_back(row->dtype())}, {}));
   Values results = b.loop(limit, condition, initial, [&](Dim turn, const Values& state) {
     Turn next = body(turn, {state.begin(), state.begin() + carried});
     for (Value* row : next.stacked) next.carried.push_back(b.add(ListInsert{}, {state[next.carried.size()], row}));
     next.stacked.clear();
     return next;
   });
-  for (size_t i = carried; i < results.size(); ++i) results[i] = b.add(ListConcat{0, true}, {results[i]});
+  for (size_t i = carried; i < results.size(); ++i) results[i] = stack_of(b, results[i], dtypes[i - carried]);
   return results;
 }
 

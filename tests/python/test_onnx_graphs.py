@@ -64,6 +64,17 @@ def test_a_loop_whose_state_changes_rank():
     assert_same([y, ranks], [floats(2).reshape(1, 1, 1, 2), ints(2, 3, 4)])
 
 
+def test_a_loop_of_no_turns_whose_rows_have_no_known_rank():
+    model = parse("""
+        g (int32[] x, int64 n) => (rows) {
+            rows = Loop (n, "") <body = b (int64 i, bool c) => (bool go, int32[] row) {
+                go = Identity (c)
+                row = Transpose (x)
+            }>
+        }""")
+    check_model(model, *({"x": floats(2, 3, dtype=np.int32), "n": np.array(n)} for n in (0, 2, 0)))
+
+
 def test_a_branch_that_cannot_fit_fails_only_when_entered():
     model = parse("""
         g (float[2, 3] x, bool c) => (y) {

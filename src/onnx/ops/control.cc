@@ -2,6 +2,7 @@
 #include "onnx/ops/control.h"
 
 #include "onnx/faults.h"
+#include "onnx/ops/callback.h"
 #include "onnx/ops/family.h"
 
 namespace ranvier::onnx {
@@ -65,6 +66,13 @@ Terms without_turns(const Node& n, Dim limit, Terms results, const ShapeError& e
   return results;
 }
 
+// A loop of no turns computes no row to tell its type by, so where only a run could tell, the declared type must do.
+Term typed_row(const Node& n, Term row, const Port& declared) {
+  if (row.dtype() != DType::Undefined || declared.dtype == DType::Undefined) return row;
+  const auto same = [](std::span<const Datum> inputs) { return std::vector{inputs[0]}; };
+  return call_on_values(n, {row}, {ir::Type::boxed(declared.dtype)}, same)[0];
+}
+
 Terms loop(const Node& n) {
   Terms initial;
   for (size_t i = 2; i < n.input_count(); ++i) initial.push_back(n.any(i));
@@ -77,7 +85,8 @@ Terms loop(const Node& n) {
   const auto body = [&](Dim turn, const ir::Values& carried) {
     Terms arguments{as_declared(n.index(turn), parameters[0]), as_declared(n.number(DType::Bool, 1), parameters[1])};
     for (ir::Value* value : carried) arguments.push_back(n.term(value));
-    const Terms next = n.run("body", arguments);
+    Terms next = n.run("body", arguments);
+    for (size_t i = 1 + carried.size(); i < next.size(); ++i) next[i] = typed_row(n, next[i], results[i]);
     return Turn{next[0].value(), values_of(part(next, 1, 1 + carried.size())),
                 values_of(part(next, 1 + carried.size(), next.size()))};
   };
@@ -124,7 +133,9 @@ Terms scan_over(const Node& n, const Terms& inputs, size_t states, const std::ve
     for (size_t i = 0; i < walks.size(); ++i) {
       arguments.push_back(inputs[states + i].at(walks[i].axis, walks[i].backwards ? steps - 1 - turn : turn));
     }
-    return n.run("body", arguments);
+    Terms next = n.run("body", arguments);
+    for (size_t i = states; i < next.size(); ++i) next[i] = typed_row(n, next[i], n.results_of("body")[i]);
+    return next;
   });
 }
 
