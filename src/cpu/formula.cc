@@ -17,6 +17,13 @@ struct Instruction {
   std::array<int, 3> operands;
 };
 
+// For each element. An eighth for plain arithmetic is nearer the truth, but such work is bound by memory.
+double vector_cycles(ir::Fn fn) {
+  using enum ir::Fn;
+  constexpr std::array kSeries = {Exp, Log, Erf, Tanh, Sigmoid, Softplus, Silu, Gelu, GeluTanh};
+  return std::ranges::count(kSeries, fn) > 0 ? 1 : 0.25;
+}
+
 // What the clones of a kernel share.
 struct Code {
   explicit Code(const plan::Formula& formula) : outputs(formula.outputs), slots(formula.registers.size(), -1) {
@@ -36,8 +43,7 @@ struct Code {
       for (size_t i = 0; i < 3; ++i) instruction.operands[i] = operands[std::min(i, operands.size() - 1)];
       const reference::RowFunction::Pointer fast = fast_row(source.map, dtype);
       if (fast) instruction.function.pointer = fast;
-      // An eighth of a cycle for plain arithmetic is nearer the truth, but such work is bound by memory.
-      cycles_per_element += fast ? 0.25 : 2;
+      cycles_per_element += fast ? vector_cycles(source.map.fn) : 2;
     }
     assign_slots();
   }

@@ -48,6 +48,10 @@ extern const Pass kUnflattenProducts;
 // Constant scales and shifts go into the weights, gains and biases before them, and zero padding into a convolution.
 extern const Pass kFoldIntoWeights;
 
+// A gate on each channel of a large image, as squeeze-and-excite makes, scales the weights of the pointwise convolution
+// that reads it instead.
+extern const Pass kGateWeights;
+
 // Layers that multiply one input by different weights, as attention's queries, keys and values do, become one.
 extern const Pass kMergeProducts;
 

@@ -6,10 +6,9 @@ namespace ranvier::passes {
 namespace {
 
 constexpr const Pass* kPasses[] = {
-    &kSimplifyCarriedValues, &kCountTurns,         &kHoistInvariants, &kBatchTurns,
-    &kRecognizeActivations,  &kRecognizeAttention, &kSinkTransposes,  &kRecognizeNormalization,
-    &kUnflattenProducts,     &kFoldIntoWeights,    &kMergeProducts,   &kFloatIntegerProducts,
-    &kKeepLastTurn,
+    &kSimplifyCarriedValues, &kCountTurns,     &kHoistInvariants,        &kBatchTurns,        &kRecognizeActivations,
+    &kRecognizeAttention,    &kSinkTransposes, &kRecognizeNormalization, &kUnflattenProducts, &kFoldIntoWeights,
+    &kGateWeights,           &kMergeProducts,  &kFloatIntegerProducts,   &kKeepLastTurn,
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "cpu/kernel_cases.h"
+#include "cpu/kernels/tile.h"
 
 namespace ranvier::test {
 namespace {
@@ -71,6 +72,21 @@ TEST(ConvKernel, DepthwiseMatchesTheReference) {
   on_each_target([](Random& random) {
     for (int i = 0; i < 150; ++i) check(random, random_case(random, random.integer(1, 40), 1, 1, 7), "conv.depthwise");
     check(random, {{1, 30, 33, 48}, {48, 1, 3, 3}, square(1, 1, 48), true, 3}, "conv.depthwise");
+  });
+}
+
+TEST(ConvKernel, NarrowGroupsMatchTheReference) {
+  on_each_target([](Random& random) {
+    const auto kernel_for = [](int64_t members) {
+      return members < cpu::machine_tiles().lanes ? "conv.narrow_groups" : "conv.grouped";
+    };
+    for (int i = 0; i < 60; ++i) {
+      const int64_t members = random.pick({2, 4, 8});
+      check(random, random_case(random, random.integer(2, 11), members, members, 4), kernel_for(members));
+    }
+    for (const int64_t stride : {1, 2}) {
+      check(random, {{1, 12, 19, 44}, {44, 4, 3, 3}, square(stride, 1, 11), true, 3}, kernel_for(4));
+    }
   });
 }
 

@@ -43,6 +43,23 @@ TEST(FoldIntoWeights, LeavesPaddingThatCropsOrIsNotZero) {
   }
 }
 
+TEST(GateWeights, ScalesTheWeightsWhereTheyAreSmallerThanTheImage) {
+  const auto gated = [](int64_t stride) {
+    return [stride](Builder& b, const Values& x) {
+      Value* gate = b.map(Fn::Sigmoid, {b.reduce(Reduction::Mean, x[0], {1, 2})});
+      const Conv pointwise{{{stride, stride}, {1, 1}, {0, 0}, {0, 0}}};
+      Value* y = b.add(pointwise, {b.map(Fn::Mul, {gate, x[0]}), weights(b, {3, 5, 1, 1})});
+      return Values{b.map(Fn::Relu, {b.map(Fn::Add, {y, weights(b, {3})})})};
+    };
+  };
+  EXPECT_EQ(count_of<Conv>(*optimized(gated(1), {floats({kAny, 8, 9, 5})}).graph), 0);
+  EXPECT_EQ(count_of<Conv>(*optimized(gated(1), {floats({kAny, 2, 2, 5})}).graph), 1);
+  EXPECT_EQ(count_of<Conv>(*optimized(gated(2), {floats({kAny, 8, 9, 5})}).graph), 1);
+  Random random(7);
+  for (const int64_t batch : {0, 1, 3}) EXPECT_TRUE(matches_reference(gated(1), {random.floats({batch, 8, 9, 5})}));
+  EXPECT_TRUE(matches_reference_on_each(gated(1), {{random.floats({1, 8, 9, 5})}, {random.floats({2, 1, 3, 5})}}));
+}
+
 TEST(UnflattenProducts, RemovesTheReshapesAroundALayer) {
   const auto build = [](Builder& b, const Values& x) {
     Value* flat = b.reshape(x[0], {x[0]->dim(0) * 3, 5});

@@ -17,7 +17,8 @@ constexpr int kPixels = Depthwise::kPixels;
 
 enum class Input : uint8_t {
   Image,
-  LastChannels,  // of an image: less than one vector of them
+  Groups,        // an image with several channels in each
+  LastChannels,  // of either: less than one vector of them
   Band,
 };
 
@@ -37,17 +38,32 @@ HWY_INLINE Vec load_channels(const float* from, int64_t lanes) {
   return kPartial ? load_first(from, lanes) : load(from);
 }
 
+using Sources = decltype(hn::IndicesFromVec(kFloats, hn::Zero(kIntegers)));
+
+// For each lane, the lane of this member of its group.
+HWY_INLINE Sources sources_of(int member, int members) {
+  const auto firsts = hn::And(hn::Iota(kIntegers, 0), hn::Set(kIntegers, -members));
+  return hn::IndicesFromVec(kFloats, firsts + hn::Set(kIntegers, member));
+}
+
+template <Input kInput>
+HWY_INLINE Vec load_input(const float* from, Sources sources, int64_t lanes) {
+  const Vec value = load_channels<kInput == Input::LastChannels>(from, lanes);
+  return kInput == Input::Groups || kInput == Input::LastChannels ? hn::TableLookupLanes(value, sources) : value;
+}
+
 // One row of the kernel, of a width and stride known here, so that each input is loaded once. Bit i of `inside` says
 // whether column i lies in the image.
 template <int kWidth, int kStride, Input kInput>
-HWY_INLINE void add_known_row(Vec* sums, const float* x, int64_t pixel_stride, uint32_t inside, const float* weights) {
+HWY_INLINE void add_known_row(Vec* sums, const float* x, int64_t pixel_stride, uint32_t inside, const float* weights,
+                              Sources sources) {
   Vec taps[kWidth];
   RANVIER_UNROLL
   for (int tap = 0; tap < kWidth; ++tap) taps[tap] = load(weights + tap * kDepthwiseBlock);
   RANVIER_UNROLL
   for (int column = 0; column < (kPixels - 1) * kStride + kWidth; ++column, x += pixel_stride) {
     if (kInput != Input::Band && HWY_UNLIKELY((inside >> column & 1) == 0)) continue;
-    const Vec value = load(x);
+    const Vec value = load_input<kInput>(x, sources, kLanes);
     RANVIER_UNROLL
     for (int tap = 0; tap < kWidth; ++tap) {
       const int pixel = (column - tap) / kStride;
@@ -58,16 +74,16 @@ HWY_INLINE void add_known_row(Vec* sums, const float* x, int64_t pixel_stride, u
   }
 }
 
-template <bool kPartial>
+template <Input kInput>
 HWY_INLINE void add_any_row(Vec* sums, const float* x, int64_t pixel_stride, const WindowAxis& axis, Interval inside,
-                            const float* weights, int64_t lanes) {
+                            const float* weights, Sources sources, int64_t lanes) {
   for (int64_t tap = 0; tap < axis.kernel; ++tap) {
     const Vec weight = load(weights + tap * kDepthwiseBlock);
     RANVIER_UNROLL
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       const int64_t column = pixel * axis.stride + tap * axis.dilation;
       if (column < inside.begin || column >= inside.end) continue;
-      sums[pixel] = hn::MulAdd(load_channels<kPartial>(x + column * pixel_stride, lanes), weight, sums[pixel]);
+      sums[pixel] = hn::MulAdd(load_input<kInput>(x + column * pixel_stride, sources, lanes), weight, sums[pixel]);
     }
   }
 }
@@ -79,6 +95,7 @@ void convolve_patch(const Depthwise& job, const Patch& patch, Interval channels)
   const WindowAxes& axes = job.axes;
   const int64_t lanes = channels.size();
   const int64_t taps = axes[0].kernel * axes[1].kernel * axes[2].kernel;
+  const int members = kInput == Input::Groups || kPartial ? job.members : 1;
   const int64_t plane_step = axes[0].dilation * job.x_strides.spatial[0];
   const int64_t row_step = axes[1].dilation * job.x_strides.spatial[1];
   const int64_t pixel_stride = kInput == Input::Band ? Depthwise::kBandChannels : job.x_strides.spatial[2];
@@ -93,15 +110,18 @@ void convolve_patch(const Depthwise& job, const Patch& patch, Interval channels)
     RANVIER_UNROLL
     for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel] = bias;
     const int64_t lane = c & (kDepthwiseBlock - 1);
-    const float* filters = job.weights + (c - lane) * taps + lane;
-    for (int64_t d = patch.depth_taps.begin; d < patch.depth_taps.end; ++d) {
-      for (int64_t h = patch.height_taps.begin; h < patch.height_taps.end; ++h) {
-        const float* x = job.x + (patch.x_offset + d * plane_step + h * row_step + c);
-        const float* weights = filters + (d * axes[1].kernel + h) * axes[2].kernel * kDepthwiseBlock;
-        if constexpr (kWidth > 0) {
-          add_known_row<kWidth, kStride, kInput>(sums, x, pixel_stride, inside, weights);
-        } else {
-          add_any_row<kPartial>(sums, x, pixel_stride, axes[2], patch.inside, weights, lanes);
+    const float* filters = job.weights + (c - lane) * members * taps + lane;
+    for (int member = 0; member < members; ++member, filters += taps * kDepthwiseBlock) {
+      const Sources sources = sources_of(member, members);
+      for (int64_t d = patch.depth_taps.begin; d < patch.depth_taps.end; ++d) {
+        for (int64_t h = patch.height_taps.begin; h < patch.height_taps.end; ++h) {
+          const float* x = job.x + (patch.x_offset + d * plane_step + h * row_step + c);
+          const float* weights = filters + (d * axes[1].kernel + h) * axes[2].kernel * kDepthwiseBlock;
+          if constexpr (kWidth > 0) {
+            add_known_row<kWidth, kStride, kInput>(sums, x, pixel_stride, inside, weights, sources);
+          } else {
+            add_any_row<kInput>(sums, x, pixel_stride, axes[2], patch.inside, weights, sources, lanes);
+          }
         }
       }
     }
@@ -138,9 +158,20 @@ PatchKernel kernel_for(const WindowAxis& axis) {
   return convolve_patch<0, 0, Input::Image>;
 }
 
+PatchKernel kernel_for_groups(const WindowAxis& axis) {
+  if constexpr (kLanes > 1) {
+    if (Depthwise::can_read_band(axis) && axis.kernel == 3) {
+      return axis.stride == 1 ? convolve_patch<3, 1, Input::Groups> : convolve_patch<3, 2, Input::Groups>;
+    }
+  }
+  return convolve_patch<0, 0, Input::Groups>;
+}
+
 void convolve_lines(const Depthwise& job, Interval lines) {
   const WindowAxis& axis = job.axes[2];
-  const PatchKernel kernel = job.reads_band ? kernel_for<Input::Band>(axis) : kernel_for<Input::Image>(axis);
+  const PatchKernel kernel = job.members > 1  ? kernel_for_groups(axis)
+                             : job.reads_band ? kernel_for<Input::Band>(axis)
+                                              : kernel_for<Input::Image>(axis);
   const Interval whole{job.channels.begin, job.channels.end / kLanes * kLanes};
   int64_t y_offsets[kPixels];
   for (int pixel = 0; pixel < kPixels; ++pixel) y_offsets[pixel] = pixel * job.y_strides.spatial[2];

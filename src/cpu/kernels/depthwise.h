@@ -5,7 +5,8 @@
 
 namespace ranvier::cpu {
 
-// A convolution with one filter for each channel. Channels are dense in every operand.
+// A convolution with as many filters as channels, each of which reads its own channel, or a group of them that is
+// narrower than a vector. Channels are dense in every operand.
 struct Depthwise {
   // Adjacent outputs computed together: enough sums to keep two multipliers busy, and they share their inputs.
   static constexpr int kPixels = 8;
@@ -24,6 +25,7 @@ struct Depthwise {
 
   WindowAxes axes;
   Interval channels;  // from a whole number of vectors
+  int members = 1;    // of each group; they divide a vector
   ImageStrides x_strides;
   ImageStrides y_strides;
   ImageStrides addend_strides;
@@ -36,7 +38,8 @@ struct Depthwise {
   Finish finish;
 };
 
-// From [channels, taps] to [blocks of channels, taps, block], with the last block padded with zeros.
+// From [channels, taps] to [blocks of channels, taps, block], with the last block padded with zeros. The taps are those
+// of all the members.
 inline constexpr int64_t kDepthwiseBlock = 16;
 inline int64_t packed_depthwise_size(int64_t channels, int64_t taps) {
   return round_up(channels, kDepthwiseBlock) * taps;

@@ -161,9 +161,15 @@ ProductSplit::ProductSplit(const ThreadPool& pool, int64_t products, int64_t row
   }
   product_parts_ = products;
 
+  // Where every core can keep all of B, they share the rows. Each row then stays with the core that has it in the steps
+  // before and after. A tile of fewer rows than this waits for its weights.
+  constexpr int64_t kLeastOwnRows = 4;
+  const int64_t resident_floats = cache_bytes() / 2 / kFloat;
+  const bool by_rows = panels.size() <= resident_floats && rows >= kLeastOwnRows * threads;
+
   // The grid whose largest share takes least time. A float from beyond the core's own caches takes half a cycle.
   int64_t least = INT64_MAX;
-  for (int64_t across = 1; across <= std::min(threads, panels.count); ++across) {
+  for (int64_t across = 1; across <= (by_rows ? 1 : std::min(threads, panels.count)); ++across) {
     const int64_t down = std::min(rows, threads / across);
     const int64_t height = divide_up(rows, down);
     const int64_t width = divide_up(panels.count, across) * panels.width;
@@ -179,7 +185,6 @@ ProductSplit::ProductSplit(const ThreadPool& pool, int64_t products, int64_t row
   const int64_t spare = std::max<int64_t>(1, tasks / this->tasks());
   const int64_t height = divide_up(rows, row_parts_);
   const int64_t share_panels = divide_up(panels.count, panel_parts_);
-  const int64_t resident_floats = cache_bytes() / 2 / kFloat;
   if (height <= share_panels * panels.width) {
     if (row_parts_ == 1 && height * panels.depth <= resident_floats) {
       panel_parts_ *= std::clamp<int64_t>(panels.count / panel_parts_, 1, spare);

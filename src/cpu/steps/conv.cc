@@ -13,6 +13,15 @@ bool is_depthwise(const ir::Node& node) {
   return filters.channels == 1 && filters.count == node.op.as<ir::Conv>().groups;
 }
 
+// As products, groups that are narrower than a vector would leave lanes idle.
+bool has_groups_in_lanes(const ir::Node& node) {
+  const FilterShape filters(node);
+  const int64_t groups = node.op.as<ir::Conv>().groups;
+  const int lanes = machine_tiles().lanes;
+  return is_depthwise(node) || (groups > 1 && filters.count == groups * filters.channels && filters.channels < lanes &&
+                                lanes % filters.channels == 0);
+}
+
 // The methods for 3 x 3 filters are named by the side of the patch of outputs that they make at once.
 constexpr int kDirect = 1;
 
@@ -59,7 +68,7 @@ int fastest_side(const ir::Node& node) {
 
 std::optional<plan::Support> support(const ir::Node& node) {
   if (!has_plain_filters(node)) return std::nullopt;
-  const Layout x = is_depthwise(node) || fastest_side(node) != kDirect ? Layout::Rows : Layout::Strided;
+  const Layout x = has_groups_in_lanes(node) || fastest_side(node) != kDirect ? Layout::Rows : Layout::Strided;
   const Layout weights = node.inputs[1]->is_constant ? Layout::Packed : Layout::Dense;
   return plan::Support{{x, weights}, Layout::Rows, fused_activations()};
 }
@@ -87,7 +96,7 @@ bool takes_prologue(const ir::Node& node, const ir::Node& before) {
 
 std::unique_ptr<runtime::Kernel> compile(const StepSource& source) {
   if (source.prologue.node) return compile_expanded_conv(source);
-  if (is_depthwise(source.node)) return compile_depthwise_conv(source);
+  if (has_groups_in_lanes(source.node)) return compile_depthwise_conv(source);
   const int side = fastest_side(source.node);
   return side == kDirect ? compile_direct_conv(source) : compile_winograd_conv(source, side);
 }

@@ -10,6 +10,8 @@ namespace ranvier::cpu {
 struct FilterShape {
   explicit FilterShape(const ir::Node& convolution);
 
+  int64_t depth() const { return channels * taps; }
+
   int64_t count;
   int64_t channels;  // of each filter
   Ints kernel;
@@ -25,7 +27,7 @@ std::unique_ptr<runtime::Kernel> compile_direct_conv(const StepSource& source);
 // For constant 3 x 3 filters of stride 1 in one group, by patches whose side is 2 or 4.
 std::unique_ptr<runtime::Kernel> compile_winograd_conv(const StepSource& source, int side);
 
-// For one filter on each channel.
+// For one filter on each channel, alone or in narrow groups.
 std::unique_ptr<runtime::Kernel> compile_depthwise_conv(const StepSource& source);
 
 // For a depthwise convolution that has a pointwise one as its prologue.

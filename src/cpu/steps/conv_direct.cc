@@ -32,7 +32,7 @@ class DirectConv final : public runtime::CopyableKernel<DirectConv> {
         epilogue_(source),
         band_axis_(kSpatialAxes - static_cast<int>(filters_.kernel.size())),
         segments_(filters_.taps) {
-    product_.panels = Panels(filters_.taps * filters_.channels, filters_.count / groups());
+    product_.panels = Panels(filters_.depth(), filters_.count / groups());
     if (source.node.inputs[1]->is_constant) packed_ = packed_filter_panels(source, product_.panels);
   }
 

@@ -74,7 +74,7 @@ class WinogradConv final : public runtime::CopyableKernel<WinogradConv> {
   };
 
   void pack(const float* weights, float* packed) const {
-    const Panels taps(filters_.taps * filters_.channels, filters_.count);
+    const Panels taps(filters_.depth(), filters_.count);
     pool_.parallel_ranges(panels_.count, panels_.depth * panels_.width, [&](int64_t begin, int64_t end, int) {
       std::vector<float> plain(taps.depth * taps.width);
       for (int64_t panel = begin; panel < end; ++panel) {
