@@ -54,7 +54,8 @@ class Batch:
 def compile_flags(build: Path) -> dict[Path, list[str]]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
+        # The build's precompiled headers are another compiler's, and would hide a missing include.
+        words = shlex.split(re.sub(r" -include \S+", "", entry["command"]))
         flags[Path(entry["file"]).resolve()] = [word for word in words[1 : words.index("-o")] if word[:2] != "-O"]
     return flags
 
