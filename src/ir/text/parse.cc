@@ -46,7 +46,7 @@ class Parser {
     in_.expect('%');
     const bool is_numbered = in_.sees_digit();
     const std::string name = word_or_string();
-    Label label{is_numbered ? "" : name, is_numbered || text::is_identifier(name) ? name : text::quoted(name)};
+    Label label{is_numbered ? "" : name, is_numbered || text::is_identifier(name) ? name : text::in_quotes(name)};
     if (in_.take('#')) label.written += "#" + std::to_string(in_.number<int64_t>());
     return label;
   }

@@ -10,13 +10,13 @@
 namespace ranvier::ir {
 namespace {
 
-using text::quoted;
+using text::in_quotes;
 
 constexpr int64_t kMaxPrintedElements = 64;
 
 std::string element_text(const Tensor& tensor, int64_t index) {
   switch (tensor.dtype) {
-    case DType::String: return quoted(text_of(tensor.as<StringElement>()[index]));
+    case DType::String: return in_quotes(text_of(tensor.as<StringElement>()[index]));
     case DType::Bool: return element_as_integer(tensor, index) != 0 ? "true" : "false";
     case DType::UInt64: return std::to_string(static_cast<uint64_t>(element_as_integer(tensor, index)));
     case DType::Float64: return fmt::format("{}", element_as_double(tensor, index));
@@ -39,7 +39,7 @@ std::string field_text(const Field& field, const Op& op) {
     case Field::Kind::Choice: return std::string(field.choice_name(field.of<uint8_t>(op)));
     case Field::Kind::Integer: return std::to_string(field.of<int64_t>(op));
     case Field::Kind::Real: return fmt::format("{}", field.of<double>(op));
-    case Field::Kind::Text: return quoted(field.of<std::string>(op));
+    case Field::Kind::Text: return in_quotes(field.of<std::string>(op));
     case Field::Kind::Dim: return ranvier::to_string(field.of<Dim>(op));
     case Field::Kind::Ints: return ranvier::to_string(IntSpan(field.of<Ints>(op)));
     case Field::Kind::Dims: return ranvier::to_string(field.of<Dims>(op));
@@ -47,11 +47,11 @@ std::string field_text(const Field& field, const Op& op) {
     case Field::Kind::Type: return to_string(field.of<Type>(op));
     case Field::Kind::Opaque: break;
   }
-  return quoted(op.is<Call>() ? op.as<Call>().callback->name() : op.as<Deferred>().region->name());
+  return in_quotes(op.is<Call>() ? op.as<Call>().callback->name() : op.as<Deferred>().region->name());
 }
 
 std::string word_or_string(std::string_view name) {
-  return text::is_identifier(name) ? std::string(name) : quoted(name);
+  return text::is_identifier(name) ? std::string(name) : in_quotes(name);
 }
 
 class Printer {
@@ -68,7 +68,7 @@ class Printer {
     out_ += " {\n";
     const std::string inner = indent + "  ";
     for (const auto& node : graph.nodes) print_node(*node, enclosing, inner);
-    out_ += inner + (graph.failure.empty() ? "return" : "fail " + quoted(graph.failure));
+    out_ += inner + (graph.failure.empty() ? "return" : "fail " + in_quotes(graph.failure));
     print_list(" ", graph.results, [&](const Value* value) { return name(*value); });
     out_ += "\n" + indent + "}";
   }
@@ -108,7 +108,7 @@ class Printer {
   void print_origin(const Origin* origin, const Origin* enclosing) {
     for (const char* joint = "from"; origin != nullptr && origin != enclosing;
          origin = origin->parent.get(), joint = "in") {
-      out_ += fmt::format(" {} {} {}", joint, quoted(origin->name), word_or_string(origin->op_type));
+      out_ += fmt::format(" {} {} {}", joint, in_quotes(origin->name), word_or_string(origin->op_type));
     }
   }
 

@@ -16,7 +16,7 @@ bool is_identifier(std::string_view text) {
   return !text.empty() && !is_digit(text[0]) && std::all_of(text.begin(), text.end(), is_word_letter);
 }
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const unsigned char c : text) {
     if (c == '"' || c == '\\') result += '\\';
@@ -118,7 +118,7 @@ void Scanner::refuse(std::string_view expected) {
   const std::string_view text = rest();
   last_ = position_;
   fail("expected {}, but found {}", expected,
-       text.empty() ? "the end" : quoted(text.substr(0, std::min<size_t>(text.find('\n'), 20))));
+       text.empty() ? "the end" : in_quotes(text.substr(0, std::min<size_t>(text.find('\n'), 20))));
 }
 
 int Scanner::line() const { return 1 + static_cast<int>(std::count(text_.begin(), text_.begin() + last_, '\n')); }

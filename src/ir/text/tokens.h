@@ -12,7 +12,7 @@ namespace ranvier::ir::text {
 bool is_identifier(std::string_view text);
 
 // In double quotes, with all but printable ASCII escaped.
-std::string quoted(std::string_view text);
+std::string in_quotes(std::string_view text);
 
 // The same bytes, with each complex number seen as its two parts.
 Tensor as_written(Tensor tensor);
