@@ -35,6 +35,8 @@ include(cmake/precompiled_headers.cmake)
 include(cmake/layers.cmake)
 if(RANVIER_CUDA)
   include(cmake/cuda_headers.cmake)
+endif()
+if(RANVIER_CUDA)
   add_subdirectory(src/cuda)
 endif()
 

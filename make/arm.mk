@@ -13,7 +13,7 @@ test-arm: configure-arm
 
 configure-arm: arm-packages $(VENV)/installed $(ARM)/libraries/fetched
 	cmake -S . -B $(ARM) -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake -DRANVIER_TESTS=ON \
-	  -DRANVIER_PYTHON=OFF -DPython_EXECUTABLE=$(TOOLS)/python
+	  -DRANVIER_PYTHON=OFF -DRANVIER_CUDA=OFF -DPython_EXECUTABLE=$(TOOLS)/python
 
 arm-packages: packages
 	@scripts/install-packages $(ARM_PACKAGES)

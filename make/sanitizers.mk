@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 1800
 # Configures the tree $(BUILD)/$1 with the sanitizers $2.
 configure_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -gline-tables-only" -DRANVIER_SANITIZERS=$2 \
-  -DRANVIER_TESTS=ON -DRANVIER_PYTHON=OFF -DPython_EXECUTABLE=$(TOOLS)/python
+  -DRANVIER_TESTS=ON -DRANVIER_PYTHON=OFF -DRANVIER_CUDA=OFF -DPython_EXECUTABLE=$(TOOLS)/python
 
 .PHONY: test-sanitizers test-asan test-tsan fuzz configure-asan sanitizer-packages
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cuda/device.h"
 
 namespace ranvier::cuda {
 namespace {
@@ -114,7 +115,7 @@ class Finder {
 }
 
 Library open_driver() {
-  Finder finder("cuInit");
+  Finder finder("cuDriverGetVersion");
   if (auto driver = finder.find({"libcuda.so.1"})) return *driver;
   fail("the CUDA device needs NVIDIA's driver, and libcuda.so.1 was not found{}; install the driver, or use the CPU",
        finder.trouble());

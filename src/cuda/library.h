@@ -26,9 +26,6 @@ class Library {
 // Opens it on first use, from any thread, and never closes it. Fails with the name of what is missing.
 const Library& library(Component component);
 
-// Names a folder of Python packages, in which NVIDIA's wheels may be installed.
-void add_package_folder(const std::string& folder);
-
 }  // namespace ranvier::cuda
 
 // A member of a table of functions, in a struct whose first member is `const Library& library`.

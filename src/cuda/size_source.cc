@@ -43,10 +43,12 @@ std::string_view function_of(Expr::Kind kind) {
 
 }  // namespace
 
-std::string size_expression(Dim dim, const std::function<std::string(Dim symbol)>& name_of) {
+std::string size_expression(Dim dim, const std::function<std::string(Dim symbol)>& name_of,
+                            const std::function<bool(Dim)>& has_name) {
   if (dim.is_constant()) return literal(dim.constant());
+  if (has_name && has_name(dim)) return name_of(dim);
   const Expr& expr = *dim.expr();
-  const auto operand = [&](size_t index) { return size_expression(expr.operands[index], name_of); };
+  const auto operand = [&](size_t index) { return size_expression(expr.operands[index], name_of, has_name); };
   switch (expr.kind) {
     case Expr::Kind::Symbol: return name_of(dim);
     case Expr::Kind::Positive: return fmt::format("(long long)({} > 0)", operand(0));

@@ -12,6 +12,8 @@ namespace ranvier::cuda {
 extern const std::string_view kSizeFunctions;
 
 // A Dim as a CUDA expression of type long long, in which `name_of` spells each symbol. It wraps as Dims do.
-std::string size_expression(Dim dim, const std::function<std::string(Dim symbol)>& name_of);
+// `name_of` also spells any larger part for which `has_name` holds.
+std::string size_expression(Dim dim, const std::function<std::string(Dim symbol)>& name_of,
+                            const std::function<bool(Dim)>& has_name = {});
 
 }  // namespace ranvier::cuda

@@ -74,13 +74,6 @@ double typical_bytes(const Buffer& buffer) {
   return bytes;
 }
 
-bool depends_only_on(const Shape& shape, const Dims& symbols) {
-  bool only = true;
-  for (const Dim dim : shape)
-    for_each_symbol(dim, [&](Dim symbol) { only &= std::ranges::count(symbols, symbol) > 0; });
-  return only;
-}
-
 struct SharedBlock {
   int block;
   double bytes;
@@ -93,6 +86,13 @@ std::tuple<double, double, int> misfit(const SharedBlock& shared, double bytes) 
 }
 
 }  // namespace
+
+bool depends_only_on(const Shape& shape, const Dims& symbols) {
+  bool only = true;
+  for (const Dim dim : shape)
+    for_each_symbol(dim, [&](Dim symbol) { only &= std::ranges::count(symbols, symbol) > 0; });
+  return only;
+}
 
 void share_blocks(Plan& plan, const Dims& input_symbols) {
   // A small value that lives long must not pin a large block.

@@ -18,6 +18,7 @@ struct Block {
     Constant,  // holds `constant`
     Arena,     // a part of the one allocation that is laid out when a run's input shapes are known
     Growing,   // an allocation of its own, which only grows
+    Output,    // holds one result and nothing else, wherever the executor puts it
   };
 
   Kind kind = Kind::Growing;

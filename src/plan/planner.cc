@@ -29,6 +29,9 @@ Planner::Planner(const Module& module, const Target& target) : module_(module), 
   for (const Value* result : graph.results) {
     plan_.results.push_back(result->type.is_tensor() ? Place{result_view(result)} : planned(result).place);
   }
+  for (const Place& result : plan_.results) {
+    if (result.is_view() && target.places_results()) set_apart(result.view);
+  }
   // After the checks on the inputs, so that sizes which make no sense are explained and not allocated.
   std::vector<Step>& steps = plan_.main.steps;
   steps.insert(std::ranges::find_if(steps, [](const Step& step) { return step.kind != Step::Kind::Check; }),
@@ -43,6 +46,15 @@ View Planner::result_view(const Value* value) {
   View result = new_buffer(view.dtype, view.shape);
   copy(view, result);
   return result;
+}
+
+void Planner::set_apart(const View& result) {
+  Buffer& buffer = plan_.buffers[result.buffer];
+  const bool fills_it = result.offset == 0 && product(result.shape) == product(buffer.shape);
+  const Dims& given = module_.graph->symbols;
+  if (buffer.block < 0 && fills_it && depends_only_on(buffer.shape, given) && depends_only_on(result.shape, given)) {
+    buffer.block = new_block(Block::Kind::Output);
+  }
 }
 
 void Planner::plan_graph(const Graph& graph) {

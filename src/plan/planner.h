@@ -30,6 +30,7 @@ class Planner {
   void plan_concat(const ir::Node& node);
   void plan_compute(Group& group);
   View result_view(const ir::Value* value);
+  void set_apart(const View& result);
 
   Planned& planned(const ir::Value* value);
   void define(const ir::Value* value, Place place) { planned_[value] = {std::move(place), routine_, std::nullopt}; }
@@ -74,6 +75,8 @@ class Planner {
   std::unordered_map<const ir::Node*, Reservation> appends_;  // of each Concat that grows a cache in place
   std::unordered_set<Dim, DimHash> known_symbols_;
 };
+
+bool depends_only_on(const Shape& shape, const Dims& symbols);
 
 // Gives each buffer that has no block one that it shares with others.
 void share_blocks(Plan& plan, const Dims& input_symbols);

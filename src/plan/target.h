@@ -29,6 +29,8 @@ class Target {
   virtual Support support(const ir::Node& node) const = 0;
   // Whether the kernel of `node` takes `before`, a product or convolution, as its Prologue.
   virtual bool takes_prologue(const ir::Node& /*node*/, const ir::Node& /*before*/) const { return false; }
+  // Whether results whose size follows from the input shapes get Output blocks.
+  virtual bool places_results() const { return false; }
 };
 
 }  // namespace ranvier::plan

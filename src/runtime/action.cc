@@ -4,19 +4,15 @@ namespace ranvier::runtime {
 
 using plan::Step;
 
-namespace {
-
-std::unique_ptr<Action> make_action(Frame& frame, const Step& step) {
+std::unique_ptr<Action> Frame::make_action(const Step& step) {
   switch (step.kind) {
-    case Step::Kind::Compute: return make_compute_action(frame, step);
-    case Step::Kind::Deferred: return make_deferred_action(frame, step);
+    case Step::Kind::Compute: return make_compute_action(*this, step);
+    case Step::Kind::Deferred: return make_deferred_action(*this, step);
     case Step::Kind::Loop:
-    case Step::Kind::Branch: return make_control_action(frame, step);
-    default: return make_bookkeeping_action(frame, step);
+    case Step::Kind::Branch: return make_control_action(*this, step);
+    default: return make_bookkeeping_action(*this, step);
   }
 }
-
-}  // namespace
 
 Action::Action(Frame& frame, const Step& step) : frame_(frame), step_(step), compiled_(frame.program.steps.at(&step)) {
   for (const int symbol : compiled_.watched) frame.watch(symbol, &stale_);
@@ -95,8 +91,9 @@ void Action::load_datum(size_t input, Datum& datum) const {
   tensor.data = operands_[input].data();
 }
 
-Sequence::Sequence(Frame& frame, const plan::Routine& routine) : frame_(frame), failure_(routine.failure) {
-  for (const Step& step : routine.steps) actions_.push_back(make_action(frame, step));
+Sequence::Sequence(Frame& frame, const plan::Routine& routine, std::span<const Step> steps)
+    : frame_(frame), failure_(routine.failure) {
+  for (const Step& step : steps) actions_.push_back(frame.make_action(step));
 }
 
 void Sequence::run() {

@@ -60,10 +60,11 @@ class Action {
   double seconds_ = 0;
 };
 
-// The actions of one routine.
+// The actions of one routine, or of some of its steps.
 class Sequence {
  public:
-  Sequence(Frame& frame, const plan::Routine& routine);
+  Sequence(Frame& frame, const plan::Routine& routine) : Sequence(frame, routine, routine.steps) {}
+  Sequence(Frame& frame, const plan::Routine& routine, std::span<const plan::Step> steps);
 
   void run();
   void prepare();

@@ -167,7 +167,7 @@ class ReserveAction final : public Action {
       Memory larger = frame_.allocate(byte_count(dtype, Extents{outer, doubled, inner}));
       const int64_t row = unit / outer;
       for (int64_t i = 0; i < outer && kept > 0; ++i) {
-        frame_.program.device->copy(larger.data + i * doubled * row, memory.data + i * capacity * row, kept * row);
+        frame_.copy(larger.data + i * doubled * row, memory.data + i * capacity * row, kept * row);
       }
       frame_.release(memory);
       memory = std::move(larger);
@@ -185,6 +185,7 @@ class ArenaAction final : public Action {
  private:
   void bind() override {
     const plan::Plan& plan = frame_.program.plan;
+    const int64_t alignment = frame_.alignment;
     int64_t total = 0;
     for (size_t i = 0; i < plan.blocks.size(); ++i) {
       int64_t bytes = 0;
@@ -193,7 +194,7 @@ class ArenaAction final : public Action {
         bytes = std::max(bytes, byte_count(buffer.dtype, frame_.extents(buffer.shape)));
       }
       offsets_[i] = total;
-      if (__builtin_add_overflow(total, round_up(bytes, HostMemory::kAlignment), &total)) {
+      if (__builtin_add_overflow(total, round_up(bytes, alignment), &total)) {
         fail("the tensors of this run are too large to allocate");
       }
     }

@@ -1,36 +1,40 @@
 // Steps that run a kernel: the device's, or else the reference's.
+#include "runtime/compute.h"
+
 #include <algorithm>
 
 #include "reference/kernels.h"
-#include "runtime/action.h"
 
 namespace ranvier::runtime {
+
+void ComputeAction::bind() {
+  const auto is_empty = [](const Operand& output) { return output.base && element_count(output.shape) == 0; };
+  idle_ = !decides_sizes() && std::ranges::all_of(output_operands(), is_empty);
+}
+
+std::byte* ComputeAction::resize(size_t index, IntSpan shape) {
+  const plan::View& view = step_.outputs[index].view;
+  const Dims& own = step_.task.node->symbols;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (std::ranges::count(own, view.shape[axis]) > 0) frame_.set_checked(view.shape[axis], shape[axis]);
+  }
+  Memory& memory = frame_.block_of(view.buffer);
+  if (decides_sizes() && frame_.is_growing(view.buffer)) frame_.ensure(memory, byte_count(view.dtype, shape));
+  return output_operands()[index].data();
+}
+
+std::byte* ComputeAction::room_for(size_t index, const Tensor& tensor) {
+  const plan::View& view = step_.outputs[index].view;
+  std::byte* data = resize(index, tensor.shape);
+  // What a callback gives is not to be trusted with the size of a buffer.
+  if (const Extents planned = frame_.extents(view.shape); planned != tensor.shape || view.dtype != tensor.dtype) {
+    fail("output {} is {}{}, but {}{} was expected", index, name_of(tensor.dtype), to_string(IntSpan(tensor.shape)),
+         name_of(view.dtype), to_string(IntSpan(planned)));
+  }
+  return data;
+}
+
 namespace {
-
-class ComputeAction : public Action {
- public:
-  using Action::Action;
-
- protected:
-  void bind() override {
-    const auto is_empty = [](const Operand& output) { return output.base && element_count(output.shape) == 0; };
-    idle_ = !decides_sizes() && std::ranges::all_of(output_operands(), is_empty);
-  }
-
-  // Sets the symbols among an output's sizes, and makes room for it.
-  std::byte* resize(size_t index, IntSpan shape) {
-    const plan::View& view = step_.outputs[index].view;
-    const Dims& own = step_.task.node->symbols;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (std::ranges::count(own, view.shape[axis]) > 0) frame_.set_checked(view.shape[axis], shape[axis]);
-    }
-    Memory& memory = frame_.block_of(view.buffer);
-    if (decides_sizes() && frame_.is_growing(view.buffer)) frame_.ensure(memory, byte_count(view.dtype, shape));
-    return output_operands()[index].data();
-  }
-
-  bool idle_ = false;
-};
 
 class KernelAction final : public ComputeAction, Launch {
  public:
@@ -93,14 +97,7 @@ class ReferenceAction final : public ComputeAction, reference::Invocation {
       return;
     }
     const Tensor& tensor = value.tensor();
-    std::byte* data = resize(index, tensor.shape);
-    // What a callback gives is not to be trusted with the size of a buffer.
-    if (const Extents planned = frame_.extents(place.view.shape);
-        planned != tensor.shape || place.view.dtype != tensor.dtype) {
-      fail("output {} is {}{}, but {}{} was expected", index, name_of(tensor.dtype), to_string(IntSpan(tensor.shape)),
-           name_of(place.view.dtype), to_string(IntSpan(planned)));
-    }
-    frame_.program.device->copy(data, tensor.data, tensor.bytes());
+    frame_.program.device->copy(room_for(index, tensor), tensor.data, tensor.bytes());
   }
 
   bool allocates_;

@@ -82,6 +82,7 @@ class DeferredAction final : public Action {
     signature_.clear();
     for (size_t i = 0; i < inputs_.size(); ++i) {
       load_datum(i, inputs_[i]);
+      if (region_.depends_on_contents(i) && step_.inputs[i].is_view()) frame_.fetch(inputs_[i].tensor());
       sign(inputs_[i], region_.depends_on_contents(i), signature_);
     }
     const auto known = std::ranges::find(variants_, signature_, &Variant::signature);

@@ -13,7 +13,7 @@ std::string describe_place(const plan::Plan& plan, const plan::Place& place) {
   if (place.is_box()) return fmt::format("box{}", place.box);
   if (!place.is_view()) return "packed";
   const plan::View& view = place.view;
-  constexpr const char* kBlockNames[] = {"input", "constant", "arena", "buffer"};
+  constexpr const char* kBlockNames[] = {"input", "constant", "arena", "buffer", "output"};
   const int block = plan.buffers[view.buffer].block;
   std::string text = fmt::format("{}{}:{}{}", kBlockNames[static_cast<int>(plan.blocks[block].kind)], block,
                                  name_of(view.dtype), to_string(view.shape));
@@ -95,6 +95,7 @@ void describe_routine(const Program::Compiled& program, const plan::Routine& rou
 }  // namespace
 
 std::string name_of(const Step& step, const CompiledStep& compiled) {
+  if (!compiled.label.empty()) return compiled.label;
   switch (step.kind) {
     case Step::Kind::Compute: break;
     case Step::Kind::Deferred: return "deferred";

@@ -6,14 +6,16 @@
 
 namespace ranvier::runtime {
 
-class Executor::State {
+namespace {
+
+class HostState final : public Executor::State {
  public:
-  State(const Program::Compiled& program, Allowance& allowance)
+  HostState(const Program::Compiled& program, Allowance& allowance)
       : plan_(program.plan), frame_(program, allowance), main_(frame_, plan_.main), results_(plan_.results.size()) {
     for (size_t i = 0; i < plan_.parameters.size(); ++i) spares_.push_back(&frame_.new_memory());
   }
 
-  std::span<const Datum> run(std::span<const Datum> inputs) {
+  std::span<const Datum> run(std::span<const Datum> inputs) override {
     guarded([&] {
       frame_.start_clock();
       for (size_t i = 0; i < inputs.size(); ++i) take_input(i, inputs[i]);
@@ -23,14 +25,14 @@ class Executor::State {
     return results_;
   }
 
-  void prepare(std::span<const Datum> inputs) {
+  void prepare(std::span<const Datum> inputs) override {
     guarded([&] {
-      for (size_t i = 0; i < inputs.size(); ++i) take_sizes(i, inputs[i]);
+      for (size_t i = 0; i < inputs.size(); ++i) frame_.take_sizes(i, inputs[i]);
       main_.prepare();
     });
   }
 
-  const Sequence& main() const { return main_; }
+  void report(std::vector<StepProfile>& profile) const override { main_.report(profile); }
 
  private:
   template <class Work>
@@ -46,13 +48,6 @@ class Executor::State {
     }
   }
 
-  void take_sizes(size_t index, const Datum& input) {
-    const Shape& shape = plan_.parameters[index].view.shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis].is_symbol()) frame_.set_checked(shape[axis], input.tensor().shape[axis]);
-    }
-  }
-
   void take_input(size_t index, const Datum& input) {
     const plan::Place& place = plan_.parameters[index];
     const Tensor& tensor = input.tensor();
@@ -61,7 +56,7 @@ class Executor::State {
       frame_.boxes[place.box] = input.kept();
       return;
     }
-    take_sizes(index, input);
+    frame_.take_sizes(index, input);
     std::byte* data = tensor.data;
     // This run will overwrite the last one's results.
     if (is_in_a_result(data)) {
@@ -99,8 +94,14 @@ class Executor::State {
   std::vector<Datum> results_;
 };
 
-Executor::Executor(const Program& program, Allowance& allowance)
-    : state_(std::make_unique<State>(program.compiled(), allowance)) {}
+}  // namespace
+
+Executor::Executor(const Program& program, Allowance& allowance) {
+  const Program::Compiled& compiled = program.compiled();
+  state_ = compiled.schedule ? compiled.schedule->make_executor(allowance)
+                             : std::make_unique<HostState>(compiled, allowance);
+}
+
 Executor::~Executor() = default;
 
 std::span<const Datum> Executor::run(std::span<const Datum> inputs) { return state_->run(inputs); }
@@ -108,7 +109,7 @@ void Executor::prepare(std::span<const Datum> inputs) { state_->prepare(inputs);
 
 std::vector<StepProfile> Executor::profile() const {
   std::vector<StepProfile> steps;
-  state_->main().report(steps);
+  state_->report(steps);
   return steps;
 }
 

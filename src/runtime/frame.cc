@@ -4,6 +4,11 @@
 
 namespace ranvier::runtime {
 
+void Allowance::enforce(std::chrono::steady_clock::time_point now) const {
+  if (cancelled.load(std::memory_order_relaxed)) throw Stopped("the run was cancelled");
+  if (deadline && now > *deadline) throw Stopped("the run did not end within its timeout");
+}
+
 Frame::Frame(const Program::Compiled& compiled, Allowance& limits)
     : program(compiled),
       allowance(limits),
@@ -33,6 +38,13 @@ void Frame::set_checked(Dim symbol, int64_t value) {
   set(slot(symbol), value);
 }
 
+void Frame::take_sizes(size_t parameter, const Datum& input) {
+  const Shape& shape = program.plan.parameters[parameter].view.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis].is_symbol()) set_checked(shape[axis], input.tensor().shape[axis]);
+  }
+}
+
 void Frame::permit(std::string_view what) const {
   if (allowance.strict) {
     fail(
@@ -48,7 +60,7 @@ Memory Frame::allocate(size_t bytes) {
     fail("the run needs {} bytes or more, and the memory limit is {}", allowance.memory_used + bytes,
          *allowance.memory_limit);
   }
-  DeviceMemory owner = program.device->allocate(bytes);
+  DeviceMemory owner = obtain(bytes);
   allowance.memory_used += bytes;
   std::byte* data = owner.get();
   return {data, bytes, std::move(owner)};
@@ -79,8 +91,7 @@ void Frame::attend() {
   const Clock::time_point now = Clock::now();
   countdown_ = interval_ = now - last_attended_ > 200us ? 1 : std::min(4 * interval_, kLongestInterval);
   last_attended_ = now;
-  if (allowance.cancelled.load(std::memory_order_relaxed)) throw Stopped("the run was cancelled");
-  if (allowance.deadline && now > *allowance.deadline) throw Stopped("the run did not end within its timeout");
+  allowance.enforce(now);
   if (allowance.poll && now - last_polled_ > 50ms) {
     last_polled_ = now;
     allowance.poll();

@@ -15,19 +15,24 @@ struct Memory {
   DeviceMemory owner;
 };
 
-// The sizes, memory and boxes that the steps of one executor share.
+class Action;
+
+// The sizes, memory and boxes that the steps of one executor share. A device with memory of its own derives from it.
 class Frame {
  public:
   Frame(const Program::Compiled& compiled, Allowance& limits);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
-  ~Frame();
+  virtual ~Frame();
 
   const Program::Compiled& program;
   Allowance& allowance;
   std::vector<Memory> blocks;
   std::vector<Datum> boxes;
   Memory scratch;
+  size_t alignment = HostMemory::kAlignment;  // of the blocks in the arena
+
+  virtual std::unique_ptr<Action> make_action(const plan::Step& step);
 
   // ---- Sizes
   int slot(Dim dim) const { return program.sizes.slot(dim); }
@@ -43,6 +48,8 @@ class Frame {
   }
   // As `set`, but fails for a value outside the symbol's range, on which the compiler has relied.
   void set_checked(Dim symbol, int64_t value);
+  // Sets the symbols among the sizes of a parameter.
+  void take_sizes(size_t parameter, const Datum& input);
   // Sets `*stale` whenever the symbol changes.
   void watch(int symbol, bool* stale) { watchers_[symbol].push_back(stale); }
 
@@ -57,6 +64,9 @@ class Frame {
   }
   Memory allocate(size_t bytes);
   void release(Memory& memory);
+  virtual void copy(std::byte* to, const std::byte* from, size_t bytes) { program.device->copy(to, from, bytes); }
+  // Makes a tensor that lies in a block one that the host can read.
+  virtual void fetch(Tensor& /*tensor*/) {}
   Memory& new_memory() { return *extra_.emplace_back(std::make_unique<Memory>()); }
   // Fails where the caller has forbidden whatever `what` says that the run is about to do.
   void permit(std::string_view what) const;
@@ -71,6 +81,7 @@ class Frame {
  private:
   using Clock = std::chrono::steady_clock;
 
+  virtual DeviceMemory obtain(size_t bytes) { return program.device->allocate(bytes); }
   void grow(Memory& memory, size_t bytes);
   void attend();
 

@@ -111,6 +111,7 @@ class StepCompiler {
 Program::Program(ir::Module module, std::shared_ptr<const Device> device, Optimizer optimizer)
     : compiled_(new Compiled{std::move(module), std::move(device), std::move(optimizer)}) {
   Compiled& program = *compiled_;
+  const std::shared_ptr<void> active = program.device->activate();
   program.plan = plan::make_plan(program.module, *program.device);
   StepCompiler compiler(program);
   compiler.compile(program.plan.main);
@@ -119,14 +120,19 @@ Program::Program(ir::Module module, std::shared_ptr<const Device> device, Optimi
   for (const plan::Block& block : program.plan.blocks) {
     program.constants.push_back(block.constant ? program.device->upload(compiler.evaluate(*block.constant)) : nullptr);
   }
+  program.device->finish(program, [&](const ir::Value& value) { return compiler.evaluate(value); });
 }
 
-Program::~Program() = default;
+Program::~Program() {
+  const std::shared_ptr<const Device> device = compiled_->device;
+  const std::shared_ptr<void> active = device->activate();
+  compiled_.reset();
+}
 
 const ir::Module& Program::module() const { return compiled_->module; }
 
-std::shared_ptr<const Program> Program::Compiled::variant(const ir::Node& deferred, const std::string& signature,
-                                                          std::span<const Datum> inputs) const {
+std::shared_ptr<const Program> CompiledProgram::variant(const ir::Node& deferred, const std::string& signature,
+                                                        std::span<const Datum> inputs) const {
   const std::lock_guard lock(variants_mutex);
   const std::pair key(&deferred, signature);
   if (const auto found = variants.find(key); found != variants.end()) return found->second;

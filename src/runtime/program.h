@@ -22,7 +22,7 @@ class Program {
   // The plan as text: buffers, and steps with their kernels and ONNX nodes.
   std::string describe() const;
 
-  struct Compiled;
+  using Compiled = CompiledProgram;
   const Compiled& compiled() const { return *compiled_; }
 
  private:

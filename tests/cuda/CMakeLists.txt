@@ -17,7 +17,7 @@ target_compile_definitions(cuda_double PRIVATE RANVIER_SHIM_FOLDER="${CMAKE_CURR
 target_link_libraries(cuda_double PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(cuda_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${double_folder})
 file(MAKE_DIRECTORY ${double_folder})
-foreach(name libcuda.so.1 libnvrtc.so.13 libcublasLt.so.13 libcudnn.so.9)
+foreach(name libcuda.so.1 libnvrtc.so.12 libnvrtc.so.13 libcublasLt.so.12 libcublasLt.so.13 libcudnn.so.9)
   file(CREATE_LINK libcuda_double.so ${double_folder}/${name} SYMBOLIC)
 endforeach()
 

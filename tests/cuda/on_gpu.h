@@ -14,6 +14,9 @@ struct GpuOptions {
   // Where not empty, the plan must have a step whose name starts with this.
   std::string kernel;
   bool allows_host_steps = false;
+  bool allows_fallback = false;  // from a graph that cannot be recorded
+  bool use_graphs = true;
+  bool use_conditionals = true;
 };
 
 // A module that is compiled for the GPU, with one executor. Inputs and results are on the host.
