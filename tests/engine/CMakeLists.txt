@@ -8,3 +8,8 @@ add_test(NAME installed_library
          COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DEXAMPLES=${PROJECT_SOURCE_DIR}/examples
                  -DCOMPILER=${CMAKE_CXX_COMPILER} -DGENERATOR=${CMAKE_GENERATOR} -DNM=${CMAKE_NM}
                  -DMODEL=${CMAKE_CURRENT_BINARY_DIR}/models/lstm.onnx -P ${CMAKE_CURRENT_SOURCE_DIR}/installed_library.cmake)
+
+# It replaces operator new, as the sanitizers do.
+if(RANVIER_SANITIZERS)
+  set_source_files_properties(allocation_test.cc PROPERTIES HEADER_FILE_ONLY ON)
+endif()

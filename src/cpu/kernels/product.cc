@@ -139,7 +139,9 @@ void FewRows::prepare(const Product& product, Interval rows) {
   sweep_.segments = whole ? kWholeRow : product.segments.data();
   sweep_.segment_count = whole ? 1 : std::ssize(product.segments);
   sweep_.length = whole ? product.panels.depth : product.panels.depth / sweep_.segment_count;
-  sweep_.resumes = sweep_.fetches_rows = false;
+  sweep_.resumes = false;
+  // A long loop's addend, made for all turns at once, is no longer in the cache.
+  sweep_.fetches_rows = product.panels.depth >= 4 * kLeastFetchingDepth;
   sweep_.ahead = reinterpret_cast<const char*>(offsets_);
   sweep_.ahead_step = 0;
 }

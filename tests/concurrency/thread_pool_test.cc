@@ -84,7 +84,7 @@ TEST(ThreadPool, PassesOnWhatATaskThrows) {
 }
 
 TEST(ThreadPool, WorksInAForkedChild) {
-#ifdef __SANITIZE_THREAD__
+#ifdef UNDER_TSAN
   GTEST_SKIP() << "the sanitizer allows no new threads after a fork";
 #endif
   auto pool = std::make_unique<ThreadPool>(2);
