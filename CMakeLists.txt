@@ -40,7 +40,7 @@ if(RANVIER_CUDA)
   add_subdirectory(src/cuda)
 endif()
 
-foreach(layer base shape ir reference builder onnx passes plan runtime cpu engine tools cli)
+foreach(layer base shape ir plugins reference builder onnx passes plan runtime cpu engine tools cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

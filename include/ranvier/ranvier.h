@@ -10,6 +10,7 @@
 #include "ranvier/dtype.h"
 #include "ranvier/engine.h"
 #include "ranvier/error.h"
+#include "ranvier/load_plugin.h"
 #include "ranvier/model.h"
 #include "ranvier/options.h"
 #include "ranvier/port.h"

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "engine/session.h"
 #include "gil.h"
+#include "operators.h"
 #include "queries.h"
 #include "ranvier/engine.h"
 
@@ -223,6 +224,7 @@ void define(nb::module_& module) {
              nb::handle limit) { new (self) detail::Settings(to_settings(device, threads, precision, shapes, limit)); },
           any, any, any, any, any);
   define_model(module);
+  define_operators(module);
   module.def("build", build_engine);
   module.def("load", load_engine);
   module.def("main", run_command);

@@ -5,8 +5,21 @@
 """
 
 from ranvier._build import Model, build, load
-from ranvier._core import Context, Engine, Error, __version__
+from ranvier._core import Context, Engine, Error, __version__, load_plugin
+from ranvier._operators import register_operator
 from ranvier._port import Port
 from ranvier._step import Step
 
-__all__ = ["Context", "Engine", "Error", "Model", "Port", "Step", "__version__", "build", "load"]
+__all__ = [
+    "Context",
+    "Engine",
+    "Error",
+    "Model",
+    "Port",
+    "Step",
+    "__version__",
+    "build",
+    "load",
+    "load_plugin",
+    "register_operator",
+]

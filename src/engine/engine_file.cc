@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "engine/plugins.h"
+#include "onnx/registered.h"
 
 namespace ranvier::detail {
 namespace {
@@ -12,6 +14,7 @@ constexpr const char* kOptions = "options";
 constexpr const char* kGraph = "graph";
 constexpr const char* kWeights = "weights";
 constexpr const char* kMetadata = "metadata";
+constexpr const char* kPlugins = "plugins";
 
 class FieldWriter {
  public:
@@ -100,6 +103,27 @@ void decode_metadata(std::span<const std::byte> bytes, Settings& settings) {
   }
 }
 
+std::string encode_plugins(const std::vector<plugins::Identity>& operators) {
+  FieldWriter writer;
+  writer.integer(operators.size());
+  for (const auto& [domain, name, version, library] : operators) {
+    writer.text(domain);
+    writer.text(name);
+    writer.integer(version);
+    writer.text(library);
+  }
+  return writer.bytes();
+}
+
+std::vector<plugins::Identity> decode_plugins(std::span<const std::byte> bytes) {
+  FieldReader reader(bytes);
+  std::vector<plugins::Identity> operators;
+  for (int64_t count = reader.integer(); count > 0; --count) {
+    operators.push_back({reader.text(), reader.text(), reader.integer(), reader.text()});
+  }
+  return operators;
+}
+
 std::span<const std::byte> find(const std::vector<Section>& sections, std::string_view tag) {
   const auto found = std::find_if(sections.begin(), sections.end(), [&](const Section& s) { return s.tag == tag; });
   if (found == sections.end()) fail("the engine file is damaged: it has no section '{}'", tag);
@@ -118,6 +142,9 @@ void write_engine(const onnx::Model& model, const Settings& settings, const Byte
       Section{kWeights, true, model.weights(), &model.weight_storage()},
   };
   if (!settings.metadata.empty()) sections.push_back({kMetadata, false, std::as_bytes(std::span(metadata))});
+  const std::vector<plugins::Identity> operators = onnx::registered_operators_in(model);
+  const std::string plugins = encode_plugins(operators);
+  if (!operators.empty()) sections.push_back({kPlugins, false, std::as_bytes(std::span(plugins))});
   write_sections(sections, sink);
 }
 
@@ -128,6 +155,7 @@ std::shared_ptr<const onnx::Model> read_engine(const std::string& label, const S
     const std::vector<Section> sections = read_sections(file);
     for (const Section& section : sections) {
       if (section.tag == kMetadata) decode_metadata(section.bytes, settings);
+      if (section.tag == kPlugins) require_registered(decode_plugins(section.bytes));
       if (section.required && section.tag != kOptions && section.tag != kGraph && section.tag != kWeights) {
         fail("the engine file needs section '{}', which this release does not know; upgrade Ranvier", section.tag);
       }

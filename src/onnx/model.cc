@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "onnx/lower.h"
+#include "onnx/read/adopt.h"
 #include "onnx/read/convert.h"
 #include "onnx/read/external.h"
 #include "onnx/read/link.h"
@@ -65,6 +66,7 @@ std::shared_ptr<const Model> read_model(const Input& input, const std::optional<
     return parse_graph(std::as_bytes(std::span(graph)));
   });
   model.clear_training_info();
+  adopt_registered_functions(model);
   Faults faults;
   ExternalParts external = gather_external_data(model, path, store, faults);
   return assemble(label, model, store.finish(), std::move(faults), std::move(external));

@@ -4,6 +4,7 @@
 #include "onnx/faults.h"
 #include "onnx/node.h"
 #include "onnx/observer.h"
+#include "onnx/registered.h"
 #include "onnx/table.h"
 
 namespace ranvier::onnx {
@@ -152,6 +153,8 @@ void Scope::lower_node(const source::Node& node) {
   ir::Values results;
   if (const source::Function* function = function_for(setting_.model->parts().source, node, *setting_.operator_sets)) {
     results = call(*function, node);
+  } else if (const auto definition = registered_for(node, *setting_.operator_sets)) {
+    results = lower_registered(*this, node, *definition);
   } else {
     if (!passes_survey(node, *setting_.operator_sets)) pass_over();
     const Node view(*this, node, version_for(node, *setting_.operator_sets));

@@ -2,6 +2,7 @@
 
 #include "onnx/attributes.h"
 #include "onnx/faults.h"
+#include "onnx/registered.h"
 
 namespace ranvier::onnx {
 namespace {
@@ -28,6 +29,8 @@ const Operator* find_operator(const source::Node& node) {
 }  // namespace
 
 const Operator& standard_operator(std::string_view name) { return *table().at({"", name}); }
+
+bool is_built_in(std::string_view domain, std::string_view name) { return table().contains({domain, name}); }
 
 void refuse_future_version(std::string_view domain, int64_t version) {
   const int64_t newest = domain.empty() ? 29 : domain == kClassicalDomain ? 5 : 1;
@@ -59,11 +62,11 @@ const Operator& operator_for(const source::Node& node, const source::OperatorSet
   }
   if (entry == nullptr && node.domain.empty()) {
     fail_with_remedy(fmt::format("Ranvier does not know the operator {}", node.op_type),
-                     "write it with those that docs/operators.md lists");
+                     "write it with those that docs/operators.md lists, or load its plugin");
   }
   if (entry == nullptr) {
     fail_with_remedy(fmt::format("Ranvier does not know the operator {} of the domain '{}'", node.op_type, node.domain),
-                     "export it as standard operators, or define it by a function in the model");
+                     "export it as standard operators, or supply it by load_plugin, --plugin or register_operator");
   }
   const int64_t version = version_for(node, sets);
   refuse_future_version(node.domain, version);
@@ -76,6 +79,7 @@ const Operator& operator_for(const source::Node& node, const source::OperatorSet
 }
 
 void check_operator(const source::Node& node, const source::OperatorSets& sets) {
+  if (registered_for(node, sets)) return;
   operator_for(node, sets);
   check_attributes(node, version_for(node, sets));
 }

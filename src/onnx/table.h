@@ -9,6 +9,8 @@ namespace ranvier::onnx {
 // An operator set that is newer than the lowerings may have changed any operator.
 void refuse_future_version(std::string_view domain, int64_t version);
 
+bool is_built_in(std::string_view domain, std::string_view name);
+
 // In order of domain and name.
 std::vector<const Operator*> all_operators();
 

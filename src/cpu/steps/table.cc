@@ -1,5 +1,6 @@
 #include "cpu/steps/dense.h"
 #include "cpu/steps/indexing.h"
+#include "cpu/steps/plugin.h"
 #include "cpu/steps/step.h"
 
 namespace ranvier::cpu {
@@ -17,6 +18,7 @@ const StepKind* step_for(ir::OpKind kind) {
     case ir::OpKind::Gather: return &kGatherStep;
     case ir::OpKind::Reduce: return &kReduceStep;
     case ir::OpKind::ArgReduce: return &kArgReduceStep;
+    case ir::OpKind::Call: return &kPluginStep;
     default: return direct_step_for(kind);
   }
 }

@@ -1,0 +1,1 @@
+ranvier_layer(plugins ranvier_ir ${CMAKE_DL_LIBS})
