@@ -48,6 +48,8 @@ std::vector<const Operator*> all_operators() {
 
 int64_t version_for(const source::Node& node, const source::OperatorSets& sets) {
   const auto found = sets.find(node.domain);
+  // TensorRT ignores the domain of a plugin, so people do not import it.
+  if (found == sets.end() && node.domain == kTensorRtDomain) return 1;
   if (found == sets.end()) {
     fail_with_remedy(fmt::format("the model does not import the operator set of its domain '{}'", node.domain),
                      "add that to its opset_import");

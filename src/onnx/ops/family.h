@@ -9,6 +9,7 @@ namespace ranvier::onnx {
 
 inline constexpr std::string_view kClassicalDomain = "ai.onnx.ml";
 inline constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+inline constexpr std::string_view kTensorRtDomain = "TRT";
 
 struct Operator {
   std::string_view name;
@@ -30,7 +31,7 @@ inline Term lower_as(const Node& n, std::string_view name, const Terms& inputs) 
   X(activation) X(arithmetic) X(attention) X(constant) X(control) X(convolution) X(einsum) X(gguf) \
   X(indexing) X(loss) X(normalization) X(packing) X(pooling) X(product) X(quantization) \
   X(random) X(recurrent) X(reduction) X(resampling) X(sampling) X(selection) X(sequence) \
-  X(shape) X(signal) X(slicing) X(text) \
+  X(shape) X(signal) X(slicing) X(tensorrt) X(text) \
   /* ml/ */ X(features) X(linear_models) X(maps) X(trees) \
   /* microsoft/ */ X(block_weights) X(fused_attention) X(fused_layers) X(quantized_layers)
 // clang-format on
