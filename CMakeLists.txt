@@ -40,13 +40,16 @@ if(RANVIER_CUDA)
   add_subdirectory(src/cuda)
 endif()
 
-foreach(layer base shape ir plugins reference builder onnx passes plan runtime cpu engine tools cli)
+foreach(layer base shape ir plugins reference builder onnx passes plan runtime cpu engine tools cli trtexec)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()
 endforeach()
 
 include(cmake/library.cmake)
+if(RANVIER_PORTABLE_SOURCES)
+  include(cmake/portable.cmake)
+endif()
 
 if(RANVIER_PYTHON)
   add_subdirectory(python)

@@ -14,7 +14,7 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = g++ ccache cmake ninja-build git ca-certificates python3-dev python3-venv libbenchmark-dev \
   libcli11-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotobuf-dev libre2-dev libxxhash-dev \
-  nlohmann-json3-dev protobuf-compiler
+  nlohmann-json3-dev pkg-config protobuf-compiler
 LINT_PACKAGES = clang-format clang-tidy
 
 TOOLS = $(abspath $(VENV))/bin
@@ -39,7 +39,7 @@ build: configure
 	$(COMPILE)
 
 front-ends: configure
-	$(COMPILE) --target ranvier_python ranvier_command
+	$(COMPILE) --target ranvier_python ranvier_command ranvier_trtexec_command
 
 test: build
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
@@ -67,6 +67,7 @@ bench: front-ends
 	$(COMPILE) --target fma_peak
 	$(WITH_RANVIER) bench/race.py --build $(BUILD) $(ARGS)
 	$(WITH_RANVIER) bench/scaling.py --build $(BUILD) $(ARGS)
+	$(WITH_RANVIER) bench/front_ends.py --build $(BUILD)
 
 bench-kernels: configure
 	$(COMPILE) --target kernel_bench

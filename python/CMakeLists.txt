@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(ranvier_python NB_DOMAIN ranvier NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
-target_link_libraries(ranvier_python PRIVATE ranvier_cli Python::NumPy)
+target_link_libraries(ranvier_python PRIVATE ranvier_trtexec Python::NumPy)
 target_compile_options(ranvier_python PRIVATE ${RANVIER_WARNINGS})
 # The module holds its own copy of the engine, which must not mingle with a libranvier in the same process.
 target_link_options(ranvier_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,4 +1,5 @@
 // ranvier._core. Its stub, _core.pyi, gives the types.
+#include "addresses.h"
 #include "arrays.h"
 #include "base/error.h"
 #include "cli/cli.h"
@@ -7,6 +8,7 @@
 #include "operators.h"
 #include "queries.h"
 #include "ranvier/engine.h"
+#include "trtexec/trtexec.h"
 
 namespace ranvier::python {
 namespace {
@@ -90,6 +92,7 @@ class Engine {
   nb::list outputs() const { return to_ports(core_->signature().outputs()); }
   nb::dict run(nb::handle inputs) const { return runner_.run(*pool_.borrow(), inputs); }
   Context* context() const { return new Context(core_, runner_); }
+  AddressContext* address_context() const { return new AddressContext(core_); }
 
   void save(nb::handle path) const {
     const std::filesystem::path file = to_path(path);
@@ -148,10 +151,11 @@ Engine* load_engine(nb::handle source, const detail::Settings& settings) {
   return make_engine(source, settings, [](const auto& from, const auto& how) { return Core::load(from, how); });
 }
 
+template <int (*Main)(const std::vector<std::string>&)>
 int run_command(const nb::list& arguments) {
   std::vector<std::string> words;
   for (const nb::handle argument : arguments) words.emplace_back(nb::cast<nb::bytes>(argument).c_str());
-  return without_gil([&] { return cli::main(words); });
+  return without_gil([&] { return Main(words); });
 }
 
 void raise_error(const std::exception_ptr& thrown, void* error_type) {
@@ -225,9 +229,12 @@ void define(nb::module_& module) {
           any, any, any, any, any);
   define_model(module);
   define_operators(module);
+  define_address_context(module);
+  module.def("address_context", &Engine::address_context);
   module.def("build", build_engine);
   module.def("load", load_engine);
-  module.def("main", run_command);
+  module.def("main", run_command<cli::main>);
+  module.def("trtexec", run_command<trtexec::main>);
 }
 
 }  // namespace

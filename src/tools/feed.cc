@@ -22,9 +22,11 @@ Tensor read_tensor_file(const std::filesystem::path& path, DType expected, Strin
   }
 }
 
-Tensor generated(DType dtype, const Ints& shape) {
+}  // namespace
+
+Tensor generated(DType dtype, const Ints& shape, uint32_t seed) {
   Tensor tensor = Tensor::zeros(dtype, shape);
-  std::mt19937 random;
+  std::mt19937 random(std::mt19937::default_seed + seed);
   std::uniform_real_distribution<double> real(-1, 1);
   for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
     if (is_float(dtype)) {
@@ -35,8 +37,6 @@ Tensor generated(DType dtype, const Ints& shape) {
   }
   return tensor;
 }
-
-}  // namespace
 
 void Feed::read(const detail::PortInfo& port, const std::filesystem::path& path) {
   if (has(port.name) && !port.is_sequence) fail("input '{}' is given twice", port.name);

@@ -10,13 +10,16 @@
 
 namespace ranvier::tools {
 
+// The same for each seed: floats from -1 to 1, any uint8, and 1 for other integers, which suits an index, a mask and
+// a count alike.
+Tensor generated(DType dtype, const Ints& shape, uint32_t seed = 0);
+
 // The inputs of a run, read from files or made up.
 class Feed {
  public:
   // Reads a .npy file, or a .pb file that holds a TensorProto. For a sequence, each call adds an item.
   void read(const detail::PortInfo& port, const std::filesystem::path& path);
-  // The same on every call: floats from -1 to 1, any uint8, and 1 for other integers, which suits an index, a mask and
-  // a count alike. A sequence gets one item.
+  // A sequence gets one item.
   void generate(const detail::PortInfo& port, const Ints& shape);
 
   bool has(const std::string& name) const { return entries_.contains(name); }

@@ -1,17 +1,14 @@
 """What a model and an engine tell about themselves, and engines as bytes."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from onnx import numpy_helper
 
 import ranvier
-
-EXPORTERS = Path(__file__).parents[1] / "cases" / "exporters"
+from exporter_cases import EXPORTERS, data_sets
 
 
 def parse(graph):
@@ -49,8 +46,7 @@ def test_bytes_and_pickles_keep_the_engine(tmp_path):
 @pytest.mark.parametrize("case", sorted(EXPORTERS.iterdir()), ids=lambda case: case.name)
 def test_output_shapes_hold_those_of_real_runs(case):
     engine = ranvier.build(case / "model.onnx")
-    for folder in case.glob("test_data_set_*"):
-        arrays = [numpy_helper.to_array(onnx.load_tensor(path)) for path in sorted(folder.glob("input_*.pb"))]
+    for arrays, _ in data_sets(case / "model.onnx"):
         inputs = {port.name: array for port, array in zip(engine.inputs, arrays)}
         foreseen = engine.output_shapes({name: array.shape for name, array in inputs.items()})
         for name, output in engine.run(inputs).items():

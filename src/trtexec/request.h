@@ -1,0 +1,26 @@
+// The values of the flags that need no model, checked before any work is done.
+#pragma once
+
+#include "trtexec/accuracy.h"
+#include "trtexec/flags.h"
+#include "trtexec/measure.h"
+
+namespace ranvier::trtexec {
+
+enum class LayerDetail : uint8_t { None, Names, Full };
+
+struct Request {
+  explicit Request(const CommandLine& line);
+
+  std::string device;
+  std::optional<std::string> precision;
+  std::optional<size_t> workspace_bytes;
+  int64_t profile = 0;
+  Schedule schedule;
+  Accuracy accuracy;
+  std::optional<int64_t> runs_per_line;
+  std::vector<double> percentiles;
+  LayerDetail layer_detail = LayerDetail::Names;
+};
+
+}  // namespace ranvier::trtexec
