@@ -20,3 +20,8 @@ install(DIRECTORY include/ranvier TYPE INCLUDE COMPONENT library)
 install(EXPORT ranvier NAMESPACE ranvier:: FILE ranvier-targets.cmake DESTINATION ${package_folder} COMPONENT library)
 install(FILES cmake/ranvier-config.cmake ${PROJECT_BINARY_DIR}/ranvier-config-version.cmake
         DESTINATION ${package_folder} COMPONENT library)
+
+# Its paths start from its own place, since `cmake --install --prefix` may choose any.
+file(RELATIVE_PATH prefix_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(cmake/ranvier.pc.in ranvier.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/ranvier.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
