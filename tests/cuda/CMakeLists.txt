@@ -14,7 +14,10 @@ target_include_directories(cuda_double SYSTEM PRIVATE ${RANVIER_CUDA_INCLUDE_DIR
 target_compile_options(cuda_double PRIVATE ${RANVIER_WARNINGS} -O1)
 target_compile_definitions(cuda_double PRIVATE RANVIER_SHIM_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/shim"
                                                RANVIER_SHIM_CACHE="${PROJECT_BINARY_DIR}/cuda-shim-cache")
-target_link_libraries(cuda_double PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+# The doubles of cuBLASLt and cuDNN pass on what works without a GPU to the real ones, which lie beside their headers.
+find_path(RANVIER_VENDOR_FOLDER libcudnn.so.9 HINTS ${RANVIER_CUDA_INCLUDE_DIRS} PATH_SUFFIXES ../lib64 ../lib)
+target_compile_definitions(cuda_double PRIVATE RANVIER_VENDOR_FOLDER="${RANVIER_VENDOR_FOLDER}")
+target_link_libraries(cuda_double PRIVATE ranvier_base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(cuda_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${double_folder})
 file(MAKE_DIRECTORY ${double_folder})
 foreach(name libcuda.so.1 libnvrtc.so.12 libnvrtc.so.13 libcublasLt.so.12 libcublasLt.so.13 libcudnn.so.9)

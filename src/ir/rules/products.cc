@@ -25,7 +25,9 @@ void apply(const Attention& /*op*/, Rule& rule) {
   rule.same(k.dim(-2), v.dim(-2), "keys of shape {} do not fit values of shape {}", {k.shape(), v.shape()});
   Shape leading = rule.broadcast(rule.broadcast(leading_axes(q), leading_axes(k)), leading_axes(v));
   if (rule.node.inputs.size() == 4) {
-    const Value& mask = rule.tensor_of_rank(3, q.dtype(), q.rank());
+    // A mask such as -1e9 does not fit float16.
+    const bool is_wide = bits_of(q.dtype()) == 16 && rule.node.inputs[3]->dtype() == DType::Float32;
+    const Value& mask = rule.tensor_of_rank(3, is_wide ? DType::Float32 : q.dtype(), q.rank());
     leading = rule.broadcast(leading, leading_axes(mask));
     const auto fits = [](Dim from, Dim to) { return either(equal(from, 1), equal(from, to)); };
     rule.require(both(fits(mask.dim(-2), q.dim(-2)), fits(mask.dim(-1), k.dim(-2))),

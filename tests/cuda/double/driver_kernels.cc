@@ -54,7 +54,6 @@ RANVIER_DRIVER_DOUBLE(cuModuleLoadData, 2000, CUmodule* module, const void* imag
   if (source->find("__global__") == std::string::npos && source->find("#include") == std::string::npos) {
     return CUDA_ERROR_INVALID_IMAGE;
   }
-  shim::announce(*source);
   *module = reinterpret_cast<CUmodule>(new Module{std::move(source)});
   ++counter("modules loaded");
   ++counter("live objects");
