@@ -25,6 +25,7 @@ constexpr Family kEffective[] = {
     {"fp16 bf16 best noTF32 stronglyTyped", "The narrowest arithmetic that a GPU may use. The default is TF32."},
     {"memPoolSize= workspace=", "Scratch memory, as workspace:N[B|K|M|G] or in MiB. It never fails a run."},
     {"device=", "The GPU's index, or cpu. The default is GPU 0 where there is one, and otherwise the CPU."},
+    {"staticPlugins= dynamicPlugins=", "A library of operators written for Ranvier. They may be repeated."},
     {"loadInputs=", "name:file,... Each file holds the tensor's bytes. Other inputs are made up."},
     {"loadRefOutputs= refPair=", "name:file,... to compare the outputs with; start pair N of inputs and outputs."},
     {"accuracyAlgorithm= accuracyThreshold=", "l0, l1, l2, lInf or cos; the largest error that passes."},
@@ -66,9 +67,8 @@ constexpr Family kIgnored[] = {
     {"refit refitFromOnnx dumpRefit timeRefit stripWeights stripAllWeights weightless allowWeightStreaming "
      "weightStreamingBudget",
      "an engine always holds its weights; build it again to change them"},
-    {"plugins staticPlugins dynamicPlugins setPluginsToSerialize ignoreParsedPluginLibs safetyPlugins "
-     "pluginInstanceNorm pi enablePluginOverride",
-     "TensorRT's plugin libraries cannot be loaded; EfficientNMS_TRT is built in"},
+    {"setPluginsToSerialize ignoreParsedPluginLibs safetyPlugins pluginInstanceNorm pi enablePluginOverride",
+     "only --staticPlugins and --dynamicPlugins load a plugin, and an engine never holds one"},
     {"safe consistency restricted dumpKernelText", "there is no safety runtime"},
     {"markDebug markUnfusedTensorsAsDebugTensors saveDebugTensors saveAllDebugTensors",
      "`ranvier compare` looks at the tensors inside a model"},
@@ -84,8 +84,10 @@ constexpr Family kRefused[] = {
     {"deploy model", "Caffe is not supported; convert the model to ONNX, and give --onnx"},
 };
 
-constexpr std::pair<std::string_view, std::string_view> kOldNames[] = {
-    {"buildOnly", "skipInference"}, {"nvtxMode", "profilingVerbosity"}, {"streams", "infStreams"}};
+constexpr std::pair<std::string_view, std::string_view> kOldNames[] = {{"buildOnly", "skipInference"},
+                                                                       {"nvtxMode", "profilingVerbosity"},
+                                                                       {"streams", "infStreams"},
+                                                                       {"plugins", "staticPlugins"}};
 
 const Family* find(std::span<const Family> families, const std::string& name) {
   const auto found = std::ranges::find_if(
@@ -149,6 +151,7 @@ std::optional<std::string> Flags::text(const std::string& name) const {
 
 CommandLine parse(const std::vector<std::string>& arguments) {
   Flags flags;
+  std::vector<std::string> plugins;
   Groups profiles("profile");
   Groups pairs("refPair");
   for (const std::string& argument : arguments) {
@@ -170,6 +173,8 @@ CommandLine parse(const std::vector<std::string>& arguments) {
       fail("--{0} needs a value, written as --{0}=VALUE", name);
     } else if (name == "profile" || name == "refPair") {
       (name == "profile" ? profiles : pairs).open(value);
+    } else if (name.ends_with("Plugins")) {
+      plugins.push_back(value);
     } else if (name.ends_with("Shapes")) {
       profiles.add(name, value);
     } else if (name == "loadInputs" || name == "loadRefOutputs") {
@@ -178,7 +183,7 @@ CommandLine parse(const std::vector<std::string>& arguments) {
       flags.add(name, value);
     }
   }
-  return {flags, profiles.in_order(), pairs.in_order()};
+  return {flags, profiles.in_order(), pairs.in_order(), plugins};
 }
 
 std::string help() {

@@ -38,6 +38,7 @@ struct CommandLine {
   // The shape flags after each --profile=N, and the files after each --refPair=N. Each has at least one group.
   std::vector<Flags> profiles;
   std::vector<Flags> pairs;
+  std::vector<std::string> plugins;
 };
 
 // Warns of each flag that has no meaning here, and throws for one that is unknown or refused.

@@ -39,6 +39,19 @@ Options options_for(const Flags& flags, const Request& request) {
   return options;
 }
 
+// A model may well not need a library that was written for TensorRT. If it does, the build names the operator.
+void load_plugins(const std::vector<std::string>& libraries) {
+  for (const std::string& library : libraries) {
+    try {
+      load_plugin(library);
+      info("Loaded the plugin library {}", library);
+    } catch (const Error& error) {
+      if (!std::filesystem::exists(library)) throw;
+      warn("A plugin library is ignored: {}", error.what());
+    }
+  }
+}
+
 Engine build_engine(const CommandLine& line, const Request& request, Options options) {
   const Model model = read_with_formats(line.flags);
   std::vector<Profile> profiles = profiles_from(line, model.inputs(), request.profile);
@@ -106,6 +119,7 @@ void run(const CommandLine& line) {
   const Flags& flags = line.flags;
   const Request request(line);
   info("=== Device Information ===\nSelected Device: CPU");
+  load_plugins(line.plugins);
   const Options options = options_for(flags, request);
   const std::optional<std::string> saved = flags.text("loadEngine");
   const Engine engine = saved ? timed("deserialized", [&] { return load(*saved, options); })

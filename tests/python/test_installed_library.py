@@ -37,7 +37,7 @@ def test_it_exports_what_its_headers_mark_and_nothing_else(prefix):
 
 def with_cmake(prefix, folder):
     run("cmake", "-S", folder, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", folder)
+    run("cmake", "--build", folder, "--target", "frame_loop")
 
 
 def with_pkg_config(prefix, folder):

@@ -13,6 +13,7 @@ import pytest
 import ranvier
 from exporter_cases import DETECTOR, LSTM, PERMUTE, assert_close, data_sets
 from onnx_support import parse
+from test_plugins import adds, plain
 
 PROGRAM = Path(ranvier.__file__).parents[2] / "bin" / "ranvier-trtexec"
 QUICKLY = "--duration=0 --warmUp=0"
@@ -139,6 +140,15 @@ def test_the_numbers_for_a_shape_tensor_are_its_values():
     onnx.save(parse("g (float[12] x, int64[2] size) => (float y) { y = Reshape(x, size) }"), "m.onnx")
     trtexec("--onnx=m.onnx --optShapes=size:3x4 --saveEngine=e --skipInference")
     assert "y with dimensions 3x4" in trtexec(f"--loadEngine=e {QUICKLY}")
+
+
+def test_plugin_libraries():
+    onnx.save(adds("ForTrtexec"), "m.onnx")
+    assert "ForTrtexec" in trtexec("--onnx=m.onnx", passes=False)
+    library = plain(Path.cwd(), "ForTrtexec")
+    log = trtexec(f"--onnx=m.onnx --plugins=./TWO --dynamicPlugins={library} {QUICKLY}")
+    assert re.search(r"\[W\] A plugin library is ignored: .*TWO", log)
+    assert "absent.so" in trtexec("--onnx=LSTM --staticPlugins=absent.so", passes=False)
 
 
 def test_layers_and_their_times():

@@ -90,7 +90,7 @@ def __getattr__(name: str) -> NoReturn:
     if name == "Refitter":
         raise NotOffered(f"{name}: an engine's weights cannot be replaced; build it again, which takes seconds")
     if "Plugin" in name:
-        raise NotOffered(f"{name}: TensorRT's plugins cannot be loaded; use the model as it was first exported")
+        raise NotOffered(f"{name}: TensorRT's plugin classes are not offered; see ranvier.register_operator")
     if name in ("Weights", "Permutation") or name.endswith(("Layer", "Operation", "Type", "Mode")):
         raise NotOffered(f"{name}: {NO_LAYERS}")
     raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

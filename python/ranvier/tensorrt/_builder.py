@@ -3,6 +3,7 @@ from __future__ import annotations
 import ranvier
 from ranvier.tensorrt._config import IBuilderConfig
 from ranvier.tensorrt._engine import ICudaEngine, choose_device
+from ranvier.tensorrt._extras import IPluginRegistry
 from ranvier.tensorrt._logger import ILogger, Log
 from ranvier.tensorrt._network import NO_CALIBRATION, INetworkDefinition
 from ranvier.tensorrt._profiles import IOptimizationProfile, check_shape, to_metadata
@@ -37,6 +38,9 @@ class Builder(Resource):
 
     def create_optimization_profile(self) -> IOptimizationProfile:
         return IOptimizationProfile()
+
+    def get_plugin_registry(self) -> IPluginRegistry:
+        return IPluginRegistry()
 
     def build_engine(self, network: INetworkDefinition, config: IBuilderConfig) -> ICudaEngine | None:
         try:

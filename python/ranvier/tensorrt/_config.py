@@ -37,7 +37,7 @@ _IGNORED: dict[str, tuple[object, str]] = {
     "profile_stream": (0, _OWN_CHOICE),
     "engine_capability": (EngineCapability.STANDARD, "there is no safety runtime"),
     "hardware_compatibility_level": (HardwareCompatibilityLevel.NONE, "every engine loads on any machine"),
-    "plugins_to_serialize": ([], "TensorRT's plugin libraries cannot be loaded"),
+    "plugins_to_serialize": ([], "an engine never holds a plugin"),
     "progress_monitor": (None, "a build takes seconds"),
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import ranvier
 from ranvier.tensorrt._context import IExecutionContext, layer_name
+from ranvier.tensorrt._extras import IPluginRegistry
 from ranvier.tensorrt._logger import ILogger, Log
 from ranvier.tensorrt._profiles import profiles_of
 from ranvier.tensorrt._types import (
@@ -43,6 +44,9 @@ class Runtime(Resource):
         self.logger = logger
         self.engine_host_code_allowed = False
         self._log = Log(logger)
+
+    def get_plugin_registry(self) -> IPluginRegistry:
+        return IPluginRegistry()
 
     def deserialize_cuda_engine(self, serialized_engine: bytes | IStreamReader) -> ICudaEngine | None:
         source = serialized_engine

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import ranvier
 from ranvier.tensorrt._types import CalibrationAlgoType
 
 
@@ -33,7 +34,7 @@ class IInt8LegacyCalibrator(IInt8Calibrator):
 
 
 class IPluginRegistry:
-    """It is empty: EfficientNMS_TRT is an operator like any other."""
+    """It lists no creators: to Ranvier, a plugin is an operator like any other."""
 
     plugin_creator_list: tuple[Any, ...] = ()
     all_creators: tuple[Any, ...] = ()
@@ -42,6 +43,11 @@ class IPluginRegistry:
         return None
 
     get_creator = get_plugin_creator
+
+    def load_library(self, plugin_path: str) -> str:
+        """Raises for a library that was not written for Ranvier, since there is no logger to tell."""
+        ranvier.load_plugin(plugin_path)
+        return plugin_path
 
 
 def get_plugin_registry() -> IPluginRegistry:
