@@ -88,6 +88,15 @@ struct alignas(sizeof(T) * kWidth < kPackBytes ? sizeof(T) * kWidth : kPackBytes
   T at[kWidth];
 };
 
+// The pack of what `element` gives for each place in it.
+template <class T, int kWidth, class Element>
+DEVICE Pack<T, kWidth> pack_of(Element element) {
+  Pack<T, kWidth> pack;
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) pack.at[i] = element(i);
+  return pack;
+}
+
 template <int kWidth, class T>
 DEVICE bool is_whole_pack(const T* first, i64 step, int count) {
   return step == 1 && count == kWidth && reinterpret_cast<size_t>(first) % alignof(Pack<T, kWidth>) == 0;
@@ -107,19 +116,19 @@ struct Words {
 template <int kWidth, class T>
 DEVICE Pack<T, kWidth> load_pack(const T* first, i64 step, int count) {
   constexpr int kBytes = sizeof(T) * kWidth;
-  if (is_whole_pack<kWidth>(first, step, count)) {
-    if constexpr (kBytes == 8 || kBytes == 16) {
-      Words<kBytes> words;
+  const auto one_by_one = [&] { return pack_of<T, kWidth>([&](int i) { return i < count ? first[i * step] : T{}; }); };
+  if constexpr (kBytes == 8 || kBytes == 16) {
+    // Both sides give whole words. Were they taken apart in the branch, the thread would wait for the load there.
+    Words<kBytes> words;
+    if (is_whole_pack<kWidth>(first, step, count)) {
       load_words(words.at, first);
-      return bit_cast<Pack<T, kWidth>>(words);
     } else {
-      return load_aligned<kWidth>(first);
+      words = bit_cast<Words<kBytes>>(one_by_one());
     }
+    return bit_cast<Pack<T, kWidth>>(words);
+  } else {
+    return is_whole_pack<kWidth>(first, step, count) ? load_aligned<kWidth>(first) : one_by_one();
   }
-  Pack<T, kWidth> pack;
-#pragma unroll
-  for (int i = 0; i < kWidth; ++i) pack.at[i] = i < count ? first[i * step] : T{};
-  return pack;
 }
 
 template <class T, int kWidth>
@@ -137,15 +146,6 @@ DEVICE void store_pack(T* first, i64 step, int count, const Pack<T, kWidth>& pac
   for (int i = 0; i < kWidth; ++i) {
     if (i < count) first[i * step] = pack.at[i];
   }
-}
-
-// The pack of what `element` gives for each place in it.
-template <class T, int kWidth, class Element>
-DEVICE Pack<T, kWidth> pack_of(Element element) {
-  Pack<T, kWidth> pack;
-#pragma unroll
-  for (int i = 0; i < kWidth; ++i) pack.at[i] = element(i);
-  return pack;
 }
 
 // Calls `visit` with a value of a type of that many bytes.

@@ -72,3 +72,6 @@ void multiply_matrices(float (&sums)[4], const unsigned (&a)[4], unsigned b_low,
 }
 
 }  // namespace ranvier::cuda::kernels
+
+// The shim names a kernel without its namespace, as the driver does.
+using namespace ranvier::cuda::kernels;
