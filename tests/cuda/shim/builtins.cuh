@@ -39,7 +39,7 @@ void shim_enter(void (*kernel)(Parameter), const void* parameter) {
 
 using size_t = unsigned long;
 
-extern "C" inline void cudaGraphSetConditional(unsigned long long handle, unsigned value) {
+extern "C" void cudaGraphSetConditional(unsigned long long handle, unsigned value) {
   shim_library.state->set_conditional(handle, value);
 }
 
