@@ -45,6 +45,7 @@ std::span<const Value> Session::run(Span<Input> inputs) {
   allowance_.deadline.reset();
   if (timeout_) allowance_.deadline = std::chrono::steady_clock::now() + *timeout_;
   allowance_.strings.clear();
+  if (allowance_.memory_kept.use_count() > 1) allowance_.memory_kept.reset();
 
   match(inputs);
   Variant& chosen = variant();

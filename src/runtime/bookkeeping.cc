@@ -76,7 +76,7 @@ class BoxAction final : public Action {
     if (step_.in_loop) {
       // An earlier turn's box may still be in use.
       frame_.permit("allocate memory for a value of unknown rank");
-      tensor = tensor.clone();
+      box = frame_.keep(box);
     } else {
       frame_.program.device->copy(memory_.data, tensor.data, tensor.bytes());
       tensor.data = memory_.data;

@@ -73,7 +73,19 @@ class ReferenceAction final : public ComputeAction, reference::Invocation {
     if (idle_) return;
     if (allocates_) frame_.permit("allocate memory for an operation on the host");
     for (size_t i = 0; i < inputs_.size(); ++i) load_datum(i, inputs_[i]);
+    const ir::Op& op = step_.task.node->op;
+    if (op.is<ir::ListMake>() || op.is<ir::ListInsert>()) {
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        if (!inputs_[i].is_list()) inputs_[i] = frame_.keep(inputs_[i]);
+      }
+    }
     reference::run_kernel(*step_.task.node, *this);
+    if (allocates_) std::ranges::fill(inputs_, Datum());
+  }
+
+  void invalidate() override {
+    ComputeAction::invalidate();
+    std::ranges::fill(inputs_, Datum());
   }
 
   const Datum& input(size_t index) const override { return inputs_[index]; }

@@ -67,7 +67,7 @@ class DeferredAction final : public Action {
     const std::span<const Datum> results = choose_executor().run(inputs_);
     // Results last until the executor's next run, which in a loop is too soon.
     for (size_t i = 0; i < results.size(); ++i)
-      frame_.boxes[step_.outputs[i].box] = step_.in_loop ? results[i].kept() : results[i];
+      frame_.boxes[step_.outputs[i].box] = step_.in_loop ? frame_.keep(results[i]) : results[i];
   }
 
   double inner_seconds() const override {

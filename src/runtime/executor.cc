@@ -40,12 +40,18 @@ class HostState final : public Executor::State {
     try {
       work();
     } catch (const std::bad_alloc&) {
-      main_.invalidate();
+      abandon();
       fail("out of memory");
     } catch (...) {
-      main_.invalidate();
+      abandon();
       throw;
     }
+  }
+
+  // A list may be what has used up the memory.
+  void abandon() {
+    main_.invalidate();
+    std::ranges::fill(frame_.boxes, Datum());
   }
 
   void take_input(size_t index, const Datum& input) {

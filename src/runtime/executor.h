@@ -26,6 +26,8 @@ struct Delivery {
 struct Allowance {
   std::optional<size_t> memory_limit;
   size_t memory_used = 0;
+  // What this run's lists and boxes hold. The caller starts a new count, as they may outlive the run.
+  std::shared_ptr<size_t> memory_kept;
   bool strict = false;  // refuse to compile or allocate
   bool profile = false;
   std::optional<std::chrono::steady_clock::time_point> deadline;

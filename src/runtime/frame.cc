@@ -54,12 +54,34 @@ void Frame::permit(std::string_view what) const {
   }
 }
 
+void Frame::check_limit(size_t more) const {
+  if (!allowance.memory_limit) return;
+  const size_t needed = allowance.memory_used + (allowance.memory_kept ? *allowance.memory_kept : 0) + more;
+  if (needed > *allowance.memory_limit) {
+    fail("the run needs {} bytes or more, and the memory limit is {}", needed, *allowance.memory_limit);
+  }
+}
+
+Datum Frame::keep(const Datum& datum) {
+  if (!allowance.memory_limit || datum.tensor().owner) return datum.kept();
+  if (datum.is_list()) {
+    std::vector<Datum> items;
+    for (const Datum& item : datum.items()) items.push_back(keep(item));
+    return Datum::list(std::move(items));
+  }
+  const size_t bytes = datum.tensor().bytes() + sizeof(Datum);
+  check_limit(bytes);
+  if (!allowance.memory_kept) allowance.memory_kept = std::make_shared<size_t>(0);
+  Tensor copy = datum.tensor().clone();
+  *allowance.memory_kept += bytes;
+  const auto uncount = [owner = copy.owner, count = allowance.memory_kept, bytes](const Storage*) { *count -= bytes; };
+  copy.owner = {copy.owner.get(), uncount};
+  return copy;
+}
+
 Memory Frame::allocate(size_t bytes) {
   permit("allocate memory");
-  if (allowance.memory_limit && allowance.memory_used + bytes > *allowance.memory_limit) {
-    fail("the run needs {} bytes or more, and the memory limit is {}", allowance.memory_used + bytes,
-         *allowance.memory_limit);
-  }
+  check_limit(bytes);
   DeviceMemory owner = obtain(bytes);
   allowance.memory_used += bytes;
   std::byte* data = owner.get();

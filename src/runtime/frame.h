@@ -64,6 +64,8 @@ class Frame {
   }
   Memory allocate(size_t bytes);
   void release(Memory& memory);
+  // As Datum::kept, but what it copies counts towards the memory limit.
+  Datum keep(const Datum& datum);
   virtual void copy(std::byte* to, const std::byte* from, size_t bytes) { program.device->copy(to, from, bytes); }
   // Makes a tensor that lies in a block one that the host can read.
   virtual void fetch(Tensor& /*tensor*/) {}
@@ -83,6 +85,7 @@ class Frame {
 
   virtual DeviceMemory obtain(size_t bytes) { return program.device->allocate(bytes); }
   void grow(Memory& memory, size_t bytes);
+  void check_limit(size_t more) const;
   void attend();
 
   Ints sizes_;
