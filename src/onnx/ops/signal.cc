@@ -43,6 +43,8 @@ Term fourier(const Node& n, Term x, bool inverse) {
     std::vector<Complex> roots(length);
     std::vector<Complex> scratch(length);
     for (int64_t i = 0; i < length; ++i) roots[i] = std::polar(1.0, (inverse ? 2 : -2) * std::numbers::pi * i / length);
+    // Exact, so that the middle bin of a real signal is real, and its phase does not hang on a rounding.
+    if (length % 2 == 0 && length > 0) roots[length / 2] = -1;
     const Tensor spectra = Tensor::allocate(DType::Float64, signals.shape);
     for (int64_t at = 0; at < signals.count() / 2; at += length) {
       transform(signals.as<Complex>() + at, 1, std::span(spectra.as<Complex>() + at, length), roots, scratch);
