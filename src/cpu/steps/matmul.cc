@@ -1,6 +1,7 @@
 #include "cpu/kernels/product.h"
 #include "cpu/kernels/vector_product.h"
 #include "cpu/steps/dense.h"
+#include "cpu/steps/matmul_bytes.h"
 #include "cpu/steps/packed_weights.h"
 
 namespace ranvier::cpu {
@@ -211,6 +212,7 @@ std::optional<plan::Support> support(const ir::Node& node) {
 }
 
 std::unique_ptr<runtime::Kernel> compile(const StepSource& source) {
+  if (auto kernel = compile_byte_mat_mul(source)) return kernel;
   if (source.node.inputs[1]->is_constant) return std::make_unique<PackedMatMul>(source);
   return std::make_unique<StridedMatMul>(source);
 }

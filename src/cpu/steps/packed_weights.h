@@ -15,6 +15,13 @@ PackedWeights pack_weights(const Tensor& source, const Ints& layout, int64_t flo
                            const std::function<void(float*)>& pack);
 
 // The first number of a layout. The rest are whatever else decides where each element goes.
-enum PackedLayout : int64_t { kMatrixPanels, kFilterPanels, kDepthwiseFilters, kWinogradFilters, kPhaseFilters };
+enum PackedLayout : int64_t {
+  kMatrixPanels,
+  kFilterPanels,
+  kDepthwiseFilters,
+  kWinogradFilters,
+  kPhaseFilters,
+  kBytePanels
+};
 
 }  // namespace ranvier::cpu
