@@ -14,6 +14,8 @@
 #include "ranvier/span.h"
 #include "ranvier/value.h"
 
+struct CUstream_st;  // what cudaStream_t and CUstream point to
+
 namespace ranvier {
 
 namespace detail {
@@ -55,7 +57,14 @@ class RANVIER_API Context {
 
   // Inputs are borrowed and never written. They may be the last run's outputs.
   // A run of numeric tensors in shapes that the context has already met makes no heap allocation.
+  // On a GPU, a tensor may be in its memory or the host's. The outputs stay on the GPU if any input is there.
   Outputs run(Span<Input> inputs);
+
+  // As `run` on a GPU, in the order of the caller's stream. It returns without waiting, unless an output goes to the
+  // host or the host must learn a size. Inputs on the GPU are borrowed until the stream has done the work.
+  Outputs enqueue(Span<Input> inputs, CUstream_st* stream);
+  // Waits for what has been enqueued, and throws if that failed. Otherwise a later run reports the failure.
+  void synchronize();
 
   // Compiles and allocates for these shapes now, and gives the bytes that the context then holds. An input whose shape
   // is fixed may be left out. From a strict call until one that is not, a run that would compile or allocate is
@@ -63,6 +72,7 @@ class RANVIER_API Context {
   std::size_t prepare(const std::map<std::string, std::vector<std::int64_t>>& shapes, bool strict = false);
 
   // Later runs leave this output in the caller's buffer, and fail where it needs more bytes. Null undoes that.
+  // On a GPU, the buffer may be in its memory or the host's.
   void set_output(std::string_view name, void* buffer, std::size_t capacity);
   // Later runs fail once they have taken this long.
   void set_timeout(std::optional<std::chrono::duration<double>> timeout);

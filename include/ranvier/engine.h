@@ -80,6 +80,10 @@ RANVIER_API Engine build(const Model& model, const Options& options = {});
 RANVIER_API Engine load(const std::filesystem::path& engine, const Options& options = {});
 RANVIER_API Engine load(Span<std::byte> engine, const Options& options = {});
 
+// The name of each GPU, by its number in "cuda:N". It is empty where the driver or a library is missing, or where every
+// GPU is too old; asking for "cuda" then says why.
+RANVIER_API std::vector<std::string> gpus();
+
 // The release of the library, such as "0.1.0".
 RANVIER_API std::string_view version();
 

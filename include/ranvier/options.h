@@ -28,7 +28,7 @@ class RANVIER_API Options {
   Options& operator=(const Options& other);
   ~Options();
 
-  // "cpu", the default.
+  // "cpu", the default, "cuda", or one such as "cuda:1".
   Options& device(std::string_view name);
   // By default, as many as the process's affinity and CPU quota allow.
   Options& threads(int count);

@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "dlpack.h"
 
 namespace ranvier::python {
 namespace {
@@ -123,7 +124,7 @@ nb::object to_python(const Value& value) {
   return array;
 }
 
-BorrowedInputs::BorrowedInputs(const detail::Signature& signature, nb::handle mapping) {
+BorrowedInputs::BorrowedInputs(const detail::Signature& signature, nb::handle mapping, void* stream) : stream_(stream) {
   const nb::dict dict = to_dict(mapping, "inputs", "a dict of arrays by input name");
   inputs_.reserve(dict.size());
   objects_.reserve(dict.size());
@@ -161,6 +162,12 @@ Value BorrowedInputs::map(const PortInfo& port, nb::handle object) {
 }
 
 Value BorrowedInputs::tensor(const PortInfo& port, nb::handle object) {
+  if (stream_ && !PyArray_Check(object.ptr())) {
+    if (const std::optional<Value> borrowed = borrow_from_gpu(object, port.name, stream_, objects_.emplace_back())) {
+      any_on_gpu_ = true;
+      return *borrowed;
+    }
+  }
   const nb::handle held = objects_.emplace_back(dense_array(port, object));
   PyArrayObject* array = as_array(held);
   const Span<int64_t> shape(PyArray_DIMS(array), PyArray_NDIM(array));

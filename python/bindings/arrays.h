@@ -20,9 +20,11 @@ nb::object to_python(const Value& value);
 // The inputs of one run. It keeps them alive, whatever other threads do to their dict while the GIL is released.
 class BorrowedInputs {
  public:
-  BorrowedInputs(const detail::Signature& signature, nb::handle mapping);
+  // With a stream, tensors on a GPU are borrowed there, and are ready in its order.
+  BorrowedInputs(const detail::Signature& signature, nb::handle mapping, void* stream = nullptr);
 
   Span<Input> inputs() const { return inputs_; }
+  bool any_on_gpu() const { return any_on_gpu_; }
 
  private:
   Value value(const detail::PortInfo& port, nb::handle object);
@@ -30,6 +32,8 @@ class BorrowedInputs {
   Value tensor(const detail::PortInfo& port, nb::handle object);
   Value strings(const detail::PortInfo& port, nb::handle array, Span<int64_t> shape);
 
+  void* stream_;
+  bool any_on_gpu_ = false;
   std::vector<Input> inputs_;
   std::vector<nb::object> objects_;
   std::vector<std::vector<Value>> sequences_;

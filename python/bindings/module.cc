@@ -3,6 +3,8 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "cli/cli.h"
+#include "dlpack.h"
+#include "engine/devices.h"
 #include "engine/session.h"
 #include "gil.h"
 #include "operators.h"
@@ -35,11 +37,17 @@ class Runner {
     for (const PortInfo& port : core.signature().outputs()) output_names_.push_back(to_str(port.name));
   }
 
-  nb::dict run(Session& session, nb::handle mapping) const {
-    const BorrowedInputs inputs(session.core().signature(), mapping);
-    const std::span<const Value> outputs = without_gil([&] { return session.run(inputs.inputs()); });
+  nb::dict run(Session& session, nb::handle mapping, std::optional<void*> stream = {}) const {
+    void* const order = session.queue() ? stream.value_or(session.queue()->own_stream()) : nullptr;
+    const BorrowedInputs inputs(session.core().signature(), mapping, order);
+    const std::span<const Value> outputs = without_gil([&] {
+      return session.run(inputs.inputs(), {stream, inputs.any_on_gpu()});
+    });
     nb::dict results;
-    for (size_t i = 0; i < outputs.size(); ++i) results[output_names_[i]] = to_python(outputs[i]);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const nb::object on_gpu = inputs.any_on_gpu() ? to_device_array(session.results()[i].tensor()) : nb::object();
+      results[output_names_[i]] = on_gpu.is_valid() ? on_gpu : to_python(outputs[i]);
+    }
     return results;
   }
 
@@ -52,10 +60,14 @@ class Context {
   Context(std::shared_ptr<const Core> core, Runner runner) : session_(std::move(core)), runner_(std::move(runner)) {}
 
   nb::dict run(nb::handle inputs, nb::handle timeout, nb::handle stream) {
-    if (!stream.is_none()) fail("stream is for a GPU, and this engine runs on the CPU; leave it out");
     const detail::Occupation occupation(busy_);
     session_.set_timeout(to_seconds(timeout, "timeout"));
-    return runner_.run(session_, inputs);
+    return runner_.run(session_, inputs, to_stream(stream));
+  }
+
+  void synchronize() {
+    const detail::Occupation occupation(busy_);
+    without_gil([&] { session_.synchronize(); });
   }
 
   size_t prepare(nb::handle shapes, nb::handle strict) {
@@ -151,6 +163,12 @@ Engine* load_engine(nb::handle source, const detail::Settings& settings) {
   return make_engine(source, settings, [](const auto& from, const auto& how) { return Core::load(from, how); });
 }
 
+nb::list gpus() {
+  nb::list names;
+  for (const std::string& name : without_gil(detail::usable_gpus)) names.append(to_str(name));
+  return names;
+}
+
 template <int (*Main)(const std::vector<std::string>&)>
 int run_command(const nb::list& arguments) {
   std::vector<std::string> words;
@@ -187,8 +205,9 @@ void define(nb::module_& module) {
                       "One caller's buffers. It serves one thread at a time; only `cancel` is for any thread.")
       .def("run", &Context::run, "inputs"_a.none(), nb::kw_only(), "timeout"_a = nb::none(), "stream"_a = nb::none(),
            nb::sig("def run(self, inputs: Mapping[str, Any], *, timeout: float | None = None, "
-                   "stream: int | None = None) -> dict[str, Any]"),
-           "As `Engine.run`, but fail after `timeout` seconds.")
+                   "stream: object = None) -> dict[str, Any]"),
+           "As `Engine.run`, but fail after `timeout` seconds. On a GPU, work in the order of `stream`.")
+      .def("synchronize", &Context::synchronize, "Wait for the runs on streams, and raise if one has failed.")
       .def("prepare", &Context::prepare, "shapes"_a.none(), nb::kw_only(), "strict"_a = false,
            nb::sig("def prepare(self, shapes: Mapping[str, Sequence[int]], *, strict: bool = False) -> int"),
            "Compile and allocate for these shapes now, and give the bytes that the context then holds.")
@@ -227,6 +246,12 @@ void define(nb::module_& module) {
           [](detail::Settings* self, nb::handle device, nb::handle threads, nb::handle precision, nb::handle shapes,
              nb::handle limit) { new (self) detail::Settings(to_settings(device, threads, precision, shapes, limit)); },
           any, any, any, any, any);
+  for (const nb::handle folder : nb::module_::import_("sys").attr("path")) {
+    if (PyUnicode_Check(folder.ptr()) && nb::len(folder) > 0) detail::add_package_folder(to_text(folder, "sys.path"));
+  }
+  define_device_array(module);
+  module.def("gpus", gpus, nb::sig("def gpus() -> list[str]"),
+             "Give the name of each GPU, or none where CUDA cannot be used.");
   define_model(module);
   define_operators(module);
   define_address_context(module);

@@ -48,7 +48,7 @@ def build(
     """Compile an ONNX model: a path, the bytes of a file, a ModelProto or a Model. It is not needed afterwards.
 
     Args:
-        device: "cpu".
+        device: "cpu", "cuda", or one such as "cuda:1".
         threads: by default, as many as the process's affinity and CPU quota allow.
         precision: the narrowest arithmetic permitted: "fp32", "tf32", "fp16" or "bf16". A CPU computes in float32.
         shapes: for an input, one shape, which fixes it, or (min, opt, max), which only guides tuning.

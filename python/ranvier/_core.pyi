@@ -2,6 +2,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, final
 
+import numpy as np
+import numpy.typing as npt
+
 from ranvier._port import Port
 from ranvier._step import Step
 
@@ -44,10 +47,14 @@ class Engine:
 class Context:
     """One caller's buffers. It serves one thread at a time; only `cancel` is for any thread."""
 
-    def run(
-        self, inputs: Mapping[str, Any], *, timeout: float | None = None, stream: int | None = None
-    ) -> dict[str, Any]:
-        """As `Engine.run`, but fail after `timeout` seconds. A CPU has no streams."""
+    def run(self, inputs: Mapping[str, Any], *, timeout: float | None = None, stream: object = None) -> dict[str, Any]:
+        """As `Engine.run`, but fail after `timeout` seconds.
+
+        On a GPU, `stream` is a CUDA stream or its handle. The work is then in that stream's order, and where the
+        outputs stay on the GPU, the call does not wait for it.
+        """
+    def synchronize(self) -> None:
+        """Wait for the runs on streams, and raise if one has failed."""
     def prepare(self, shapes: Mapping[str, Sequence[int]], *, strict: bool = False) -> int:
         """Compile and allocate for these shapes now, and give the bytes that the context then holds.
 
@@ -85,6 +92,28 @@ class AddressContext:
     def profile(self) -> list[Step]: ...
 
 @final
+class DeviceArray:
+    """An output on a GPU, which a run gives where an input is there. It is the caller's to keep.
+
+    `torch.from_dlpack` and `cupy.from_dlpack` take it without a copy, and `numpy.asarray` copies it to the host.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+
+@final
 class Settings:
     def __init__(
         self, device: object, threads: object, precision: object, shapes: object, memory_limit: object, /
@@ -98,5 +127,11 @@ def address_context(engine: Engine, /) -> AddressContext: ...
 def operator_names() -> list[str]: ...
 def build(source: str | bytes | Model, settings: Settings, metadata: Mapping[str, str], /) -> Engine: ...
 def load(source: str | bytes, settings: Settings, /) -> Engine: ...
+def gpus() -> list[str]:
+    """Give the name of each GPU, by its number in "cuda:N".
+
+    It is empty where the driver or a library is missing, or every GPU is too old; asking for "cuda" then says why.
+    """
+
 def main(arguments: Sequence[bytes], /) -> int: ...
 def trtexec(words: Sequence[bytes], /) -> int: ...

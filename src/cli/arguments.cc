@@ -106,7 +106,7 @@ class Parser {
   void add_compiling_options(CLI::App& sub, const char* shape_help) {
     detail::Settings& settings = arguments_.settings;
     add_repeated(sub, "--shape", arguments_.shapes, "NAME=SHAPE", shape_help);
-    sub.add_option("--device", settings.device, "Where to run: cpu")->type_name("NAME");
+    sub.add_option("--device", settings.device, "Where to run: cpu, cuda or cuda:N")->type_name("NAME");
     add_optional(sub, "--precision", settings.precision, "NAME",
                  "The narrowest arithmetic allowed: fp32, tf32, fp16, bf16");
     add_optional(sub, "--threads", settings.threads, "N", "By default, as many as this process may use");

@@ -1,3 +1,7 @@
 ranvier_layer(engine ranvier_onnx ranvier_passes ranvier_runtime ranvier_cpu)
+if(RANVIER_CUDA)
+  target_link_libraries(ranvier_engine PUBLIC $<LINK_ONLY:ranvier_cuda>)
+  set_source_files_properties(devices.cc PROPERTIES COMPILE_DEFINITIONS RANVIER_HAS_CUDA)
+endif()
 target_include_directories(ranvier_engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 set_source_files_properties(api.cc PROPERTIES COMPILE_DEFINITIONS RANVIER_VERSION="${PROJECT_VERSION}")

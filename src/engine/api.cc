@@ -2,6 +2,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "engine/devices.h"
 #include "engine/queries.h"
 #include "engine/session.h"
 #include "ranvier/engine.h"
@@ -157,6 +158,15 @@ Outputs Context::run(Span<Input> inputs) {
   return Access::handle<Outputs>(session_);
 }
 
+Outputs Context::enqueue(Span<Input> inputs, CUstream_st* stream) {
+  guarded([&] { session_->run(inputs, {.stream = stream}); });
+  return Access::handle<Outputs>(session_);
+}
+
+void Context::synchronize() {
+  guarded([&] { session_->synchronize(); });
+}
+
 size_t Context::prepare(const std::map<std::string, Ints>& shapes, bool strict) {
   return guarded([&] { return session_->prepare(shapes, strict); });
 }
@@ -223,6 +233,8 @@ Engine load(const std::filesystem::path& engine, const Options& options) {
 Engine load(Span<std::byte> engine, const Options& options) {
   return guarded([&] { return Access::engine(Core::load(to_span(engine), Access::settings(options))); });
 }
+
+std::vector<std::string> gpus() { return detail::usable_gpus(); }
 
 std::string_view version() { return RANVIER_VERSION; }
 

@@ -3,9 +3,10 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "cpu/device.h"
+#include "engine/devices.h"
 #include "engine/engine_file.h"
 #include "engine/sections.h"
+#include "engine/session.h"
 #include "onnx/import.h"
 #include "passes/pipeline.h"
 #include "runtime/program.h"
@@ -15,10 +16,28 @@ namespace {
 
 constexpr std::string_view kBytesLabel = "the engine";
 
+// Tunes for the shapes that the model or the options give, so that the engine is saved with its choices.
+void tune(const std::shared_ptr<const Core>& core) {
+  std::map<std::string, Ints> shapes;
+  for (const auto& [name, hint] : core->settings().shapes) shapes[name] = hint.opt;
+  core->settings().progress("tuning");
+  try {
+    Session(core).prepare(shapes, false);
+  } catch (const Error& error) {
+    core->settings().progress(fmt::format("not tuned until a context is prepared: {}", error.what()));
+  }
+}
+
+std::shared_ptr<const Core> make_core(std::shared_ptr<const onnx::Model> model, Settings settings) {
+  auto core = std::make_shared<const Core>(std::move(model), std::move(settings));
+  if (core->device().wants_tuning()) tune(core);
+  return core;
+}
+
 std::shared_ptr<const Core> restore(const std::string& label, const SharedBytes& file, Settings settings) {
   auto model = read_engine(label, file, settings);
   settings.check();
-  return std::make_shared<Core>(std::move(model), std::move(settings));
+  return make_core(std::move(model), std::move(settings));
 }
 
 }  // namespace
@@ -36,18 +55,18 @@ std::shared_ptr<const onnx::Model> Core::read(std::span<const std::byte> model) 
 std::shared_ptr<const Core> Core::build(const std::filesystem::path& model, Settings settings) {
   settings.check();
   settings.progress("reading " + model.string());
-  return std::make_shared<Core>(read(model), std::move(settings));
+  return make_core(read(model), std::move(settings));
 }
 
 std::shared_ptr<const Core> Core::build(std::span<const std::byte> model, Settings settings) {
   settings.check();
   settings.progress("reading the model");
-  return std::make_shared<Core>(read(model), std::move(settings));
+  return make_core(read(model), std::move(settings));
 }
 
 std::shared_ptr<const Core> Core::build(std::shared_ptr<const onnx::Model> model, Settings settings) {
   settings.check();
-  return std::make_shared<Core>(std::move(model), std::move(settings));
+  return make_core(std::move(model), std::move(settings));
 }
 
 std::shared_ptr<const Core> Core::load(const std::filesystem::path& engine, Settings settings) {
@@ -66,10 +85,10 @@ Core::Core(std::shared_ptr<const onnx::Model> model, Settings settings)
     : model_(std::move(model)),
       settings_(std::move(settings)),
       signature_(*model_, settings_.shapes),
-      device_(cpu::make_device(settings_.threads)),
+      device_(open_device(settings_)),
       program_(compile({})) {
   signature_.refine(*program_->module().graph);
-  if (settings_.log && settings_.precision.value_or("fp32") != "fp32") {
+  if (settings_.log && !settings_.gpu() && settings_.precision.value_or("fp32") != "fp32") {
     settings_.log(Severity::Warning, fmt::format("precision '{}' has no effect on a CPU, which computes in float32",
                                                  *settings_.precision));
   }
@@ -100,22 +119,25 @@ std::unique_ptr<runtime::Program> Core::compile(const Overrides& overrides) cons
   };
   finished(Settings::kImportStage, module);
   passes::optimize(module, finished);
+  device_->specialize(module);
 
   settings_.progress("planning, and packing weights");
-  return std::make_unique<runtime::Program>(std::move(module), device_,
-                                            [](ir::Module& region) { passes::optimize(region); });
+  return std::make_unique<runtime::Program>(std::move(module), device_, [device = device_.get()](ir::Module& region) {
+    passes::optimize(region);
+    device->specialize(region);
+  });
 }
 
 void Core::save(const std::filesystem::path& path) const {
   settings_.progress("writing " + path.string());
   AtomicFile file(path);
-  write_engine(*model_, settings_, [&](std::span<const std::byte> bytes) { file.write(bytes); });
+  write_engine(*model_, settings_, device_->caches(), [&](std::span<const std::byte> bytes) { file.write(bytes); });
   file.commit();
 }
 
 std::vector<std::byte> Core::serialize() const {
   std::vector<std::byte> file;
-  write_engine(*model_, settings_,
+  write_engine(*model_, settings_, device_->caches(),
                [&](std::span<const std::byte> bytes) { file.insert(file.end(), bytes.begin(), bytes.end()); });
   return file;
 }

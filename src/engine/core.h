@@ -37,6 +37,7 @@ class Core {
 
   const std::shared_ptr<const onnx::Model>& model() const { return model_; }
   const Settings& settings() const { return settings_; }
+  const runtime::Device& device() const { return *device_; }
   const Signature& signature() const { return signature_; }
 
   // Each variant is compiled on first use, and lasts as long as the engine.

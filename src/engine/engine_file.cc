@@ -15,6 +15,7 @@ constexpr const char* kGraph = "graph";
 constexpr const char* kWeights = "weights";
 constexpr const char* kMetadata = "metadata";
 constexpr const char* kPlugins = "plugins";
+constexpr const char* kCaches = "caches";
 
 class FieldWriter {
  public:
@@ -85,21 +86,24 @@ void decode_options(std::span<const std::byte> bytes, Settings& settings) {
   }
 }
 
-std::string encode_metadata(const Settings& settings) {
+using Entries = std::map<std::string, std::string>;
+
+std::string encode_entries(const Entries& entries) {
   FieldWriter writer;
-  writer.integer(settings.metadata.size());
-  for (const auto& [key, value] : settings.metadata) {
+  writer.integer(entries.size());
+  for (const auto& [key, value] : entries) {
     writer.text(key);
     writer.text(value);
   }
   return writer.bytes();
 }
 
-void decode_metadata(std::span<const std::byte> bytes, Settings& settings) {
+// Those that are there already stay.
+void decode_entries(std::span<const std::byte> bytes, Entries& entries) {
   FieldReader reader(bytes);
   for (int64_t count = reader.integer(); count > 0; --count) {
-    const std::string key = reader.text();
-    settings.metadata.emplace(key, reader.text());
+    std::string key = reader.text();
+    entries.emplace(std::move(key), reader.text());
   }
 }
 
@@ -132,10 +136,11 @@ std::span<const std::byte> find(const std::vector<Section>& sections, std::strin
 
 }  // namespace
 
-void write_engine(const onnx::Model& model, const Settings& settings, const ByteSink& sink) {
+void write_engine(const onnx::Model& model, const Settings& settings, const Entries& caches, const ByteSink& sink) {
   const std::string options = encode_options(settings);
   const std::string graph = model.graph();
-  const std::string metadata = encode_metadata(settings);
+  const std::string metadata = encode_entries(settings.metadata);
+  const std::string cached = encode_entries(caches);
   std::vector sections = {
       Section{kOptions, true, std::as_bytes(std::span(options))},
       Section{kGraph, true, std::as_bytes(std::span(graph))},
@@ -145,6 +150,7 @@ void write_engine(const onnx::Model& model, const Settings& settings, const Byte
   const std::vector<plugins::Identity> operators = onnx::registered_operators_in(model);
   const std::string plugins = encode_plugins(operators);
   if (!operators.empty()) sections.push_back({kPlugins, false, std::as_bytes(std::span(plugins))});
+  if (!caches.empty()) sections.push_back({kCaches, false, std::as_bytes(std::span(cached))});
   write_sections(sections, sink);
 }
 
@@ -154,8 +160,9 @@ std::shared_ptr<const onnx::Model> read_engine(const std::string& label, const S
   try {
     const std::vector<Section> sections = read_sections(file);
     for (const Section& section : sections) {
-      if (section.tag == kMetadata) decode_metadata(section.bytes, settings);
       if (section.tag == kPlugins) require_registered(decode_plugins(section.bytes));
+      if (section.tag == kMetadata) decode_entries(section.bytes, settings.metadata);
+      if (section.tag == kCaches) decode_entries(section.bytes, settings.caches);
       if (section.required && section.tag != kOptions && section.tag != kGraph && section.tag != kWeights) {
         fail("the engine file needs section '{}', which this release does not know; upgrade Ranvier", section.tag);
       }

@@ -152,11 +152,11 @@ std::vector<ShapeBounds> output_shapes_of(const Core& core, const std::map<std::
 
   std::map<std::string, Ints> all = shapes;
   for (const auto& [name, shape] : shapes) port_named(name).check_shape(shape);
-  StringPool strings;
+  runtime::Allowance run;
   std::map<std::string, Tensor> tensors;
   for (const auto& [name, value] : values) {
     Datum datum;
-    bind_input(port_named(name), value, strings, datum);
+    bind_input(port_named(name), value, run, datum);
     tensors.emplace(name, datum.tensor().clone());
     all[std::string(name)] = {value.shape().begin(), value.shape().end()};
   }

@@ -36,10 +36,11 @@ Session::Session(std::shared_ptr<const Core> core)
     : core_(std::move(core)), fed_(core_->signature().inputs().size()), buffers_(core_->signature().outputs().size()) {
   allowance_.memory_limit = core_->settings().memory_limit;
   allowance_.poll = core_->settings().poll;
+  allowance_.queue = core_->device().make_queue(allowance_);
   outputs_.reserve(buffers_.size());
 }
 
-std::span<const Value> Session::run(Span<Input> inputs) {
+std::span<const Value> Session::run(Span<Input> inputs, const GpuRun& gpu) {
   const Occupation occupation(busy_);
   allowance_.cancelled.store(false, std::memory_order_relaxed);
   allowance_.deadline.reset();
@@ -53,16 +54,34 @@ std::span<const Value> Session::run(Span<Input> inputs) {
     const PortInfo& port = core_->signature().inputs()[chosen.ports[i]];
     const Value* value = fed_[chosen.ports[i]];
     if (value) {
-      bind_input(port, *value, allowance_.strings, chosen.arguments[i]);
+      bind_input(port, *value, allowance_, chosen.arguments[i]);
     } else if (port.is_optional) {
-      bind_input(port, {}, allowance_.strings, chosen.arguments[i]);
+      bind_input(port, {}, allowance_, chosen.arguments[i]);
     } else {
       fail("input '{}' is missing; the model expects {}", port.name, describe(port));
     }
   }
   outputs_.clear();
+  if (queue() || gpu.stream) choose_delivery(inputs, gpu);
   publish(chosen.executor->run(chosen.arguments));
   return outputs_;
+}
+
+void Session::choose_delivery(Span<Input> inputs, const GpuRun& gpu) {
+  if (!queue()) fail("stream is for a GPU, and this engine runs on the CPU; leave it out");
+  const auto is_on_gpu = [&](const Input& input) { return queue()->holds(input.value.data()); };
+  const bool on_device = gpu.keeps_results || std::any_of(inputs.begin(), inputs.end(), is_on_gpu);
+  allowance_.delivery = {gpu.stream, on_device, gpu.keeps_results, buffers_};
+}
+
+void Session::synchronize() {
+  const Occupation occupation(busy_);
+  if (queue()) queue()->wait();
+}
+
+void Session::cancel() {
+  allowance_.cancelled = true;
+  if (queue()) queue()->interrupt();
 }
 
 size_t Session::prepare(const std::map<std::string, Ints>& shapes, bool strict) {
@@ -124,6 +143,7 @@ Session::Variant& Session::variant() {
 
 void Session::publish(std::span<const Datum> results) {
   const std::vector<PortInfo>& ports = core_->signature().outputs();
+  results_ = results;
   views_.clear();
   for (size_t i = 0; i < results.size(); ++i) outputs_.push_back(views_.view(results[i]));
 
@@ -140,7 +160,8 @@ void Session::publish(std::span<const Datum> results) {
   for (size_t i = 0; i < results.size(); ++i) {
     Value& output = outputs_[i];
     if (!buffers_[i].data() || output.kind() != Value::Kind::Tensor) continue;
-    if (output.bytes() > 0) std::memmove(buffers_[i].data(), output.data(), output.bytes());
+    if (output.bytes() > 0 && output.data() != buffers_[i].data())
+      std::memmove(buffers_[i].data(), output.data(), output.bytes());
     output = Value(output.dtype(), buffers_[i].data(), output.shape());
   }
 }

@@ -11,6 +11,7 @@
 #include "engine/core.h"
 #include "engine/values.h"
 #include "runtime/executor.h"
+#include "runtime/queue.h"
 
 namespace ranvier::detail {
 
@@ -26,6 +27,13 @@ class Occupation {
   std::atomic<bool>& busy_;
 };
 
+// For an engine on a GPU.
+struct GpuRun {
+  std::optional<void*> stream;
+  // Tensor results stay on the GPU, each with a runtime::DeviceStorage that the caller may keep.
+  bool keeps_results = false;
+};
+
 // What stands behind Context, whose header says what each call does.
 class Session {
  public:
@@ -33,14 +41,21 @@ class Session {
 
   const Core& core() const { return *core_; }
 
-  std::span<const Value> run(Span<Input> inputs);
+  std::span<const Value> run(Span<Input> inputs, const GpuRun& gpu = {});
   size_t prepare(const std::map<std::string, Ints>& shapes, bool strict);
   // Of the last run, if it succeeded and nothing has been prepared since.
   std::span<const Value> outputs() const { return outputs_; }
 
+  // What `outputs` are views of.
+  std::span<const Datum> results() const { return results_.first(outputs_.size()); }
+
+  // Null on a CPU.
+  runtime::Queue* queue() const { return allowance_.queue.get(); }
+  void synchronize();
+
   void set_output(std::string_view name, void* buffer, size_t capacity);
   void set_timeout(std::optional<double> seconds);
-  void cancel() { allowance_.cancelled = true; }
+  void cancel();
 
   void set_profiling(bool on) { allowance_.profile = on; }
   std::vector<runtime::StepProfile> profile() const;
@@ -57,6 +72,7 @@ class Session {
   void match(Span<Input> inputs);
   // The one for `overrides_`.
   Variant& variant();
+  void choose_delivery(Span<Input> inputs, const GpuRun& gpu);
   void publish(std::span<const Datum> results);
 
   std::shared_ptr<const Core> core_;
@@ -68,6 +84,7 @@ class Session {
   std::vector<const Value*> fed_;  // for each input port
   Overrides overrides_;
   std::vector<std::span<std::byte>> buffers_;  // the caller's, for each output port
+  std::span<const Datum> results_;
   ResultViews views_;
   std::vector<Value> outputs_;
 };

@@ -1,5 +1,7 @@
 #include "engine/settings.h"
 
+#include <charconv>
+
 #include "base/error.h"
 
 namespace ranvier::detail {
@@ -9,11 +11,20 @@ constexpr int kMaxThreads = 1024;
 
 }  // namespace
 
-void Settings::check() const {
-  if (device == "cuda" || device.starts_with("cuda:")) {
-    fail("device '{}' is not available: this release of Ranvier runs on the CPU only; use device 'cpu'", device);
+std::optional<int> Settings::gpu() const {
+  constexpr std::string_view kNumbered = "cuda:";
+  if (device == "cpu") return std::nullopt;
+  if (device == "cuda") return 0;
+  if (device.starts_with(kNumbered)) {
+    int ordinal = -1;
+    const char* const end = device.data() + device.size();
+    if (std::from_chars(device.data() + kNumbered.size(), end, ordinal).ptr == end && ordinal >= 0) return ordinal;
   }
-  if (device != "cpu") fail("unknown device '{}': expected 'cpu'", device);
+  fail("unknown device '{}': expected 'cpu', 'cuda', or one such as 'cuda:1'", device);
+}
+
+void Settings::check() const {
+  gpu();
   if (threads && (*threads < 1 || *threads > kMaxThreads)) {
     fail("threads is {}: expected a number from 1 to {}", *threads, kMaxThreads);
   }

@@ -34,6 +34,8 @@ struct Settings {
   std::optional<std::string> precision;
   std::map<std::string, ShapeHint> shapes;
   std::optional<size_t> memory_limit;
+  bool use_graphs = true;                     // on a GPU
+  std::map<std::string, std::string> caches;  // from an engine file, for its device
   std::map<std::string, std::string> metadata;
 
   std::function<void(Severity, std::string_view)> log;
@@ -42,6 +44,8 @@ struct Settings {
   // Sees the IR after kImportStage and after each pass.
   std::function<void(std::string_view stage, const ir::Module&)> observe;
 
+  // The ordinal of the GPU that `device` names, or nothing for the CPU.
+  std::optional<int> gpu() const;
   // Checks all but the shapes, which need the model.
   void check() const;
   // Logs what is about to be done, and polls.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "onnx/containers.h"
+#include "runtime/queue.h"
 
 namespace ranvier {
 
@@ -88,7 +89,7 @@ void expect_kind(const PortInfo& port, const Value& value, Value::Kind kind, std
   }
 }
 
-void bind_tensor(const PortInfo& port, const Value& value, StringPool& strings, Tensor& tensor) {
+void bind_tensor(const PortInfo& port, const Value& value, runtime::Allowance& run, Tensor& tensor) {
   if (value.dtype() != port.dtype && port.dtype != DType::Undefined) {
     fail("input '{}' has element type {}, but the model expects {}", port.name, name_of(value.dtype()),
          name_of(port.dtype));
@@ -103,12 +104,14 @@ void bind_tensor(const PortInfo& port, const Value& value, StringPool& strings, 
     }
   }
 
+  const auto is_on_gpu = [&] { return run.queue && run.queue->holds(value.data()); };
   if (value.dtype() == DType::String) {
+    if (is_on_gpu()) fail("input '{}' holds strings, which must be in the host's memory", port.name);
     tensor = Tensor::allocate(DType::String, shape);
     const Span<std::string_view> texts = value.elements<std::string_view>();
     std::transform(texts.begin(), texts.end(), tensor.as<StringElement>(),
-                   [&](std::string_view text) { return strings.intern(text); });
-  } else if (value.dtype() == DType::Bool && !holds_plain_bools(value)) {
+                   [&](std::string_view text) { return run.strings.intern(text); });
+  } else if (value.dtype() == DType::Bool && !is_on_gpu() && !holds_plain_bools(value)) {
     tensor = Tensor::allocate(DType::Bool, shape);
     const auto* bytes = static_cast<const uint8_t*>(value.data());
     std::transform(bytes, bytes + value.bytes(), tensor.as<bool>(), [](uint8_t byte) { return byte != 0; });
@@ -117,17 +120,17 @@ void bind_tensor(const PortInfo& port, const Value& value, StringPool& strings, 
   }
 }
 
-Datum bind_sequence(const PortInfo& port, const Value& value, StringPool& strings) {
+Datum bind_sequence(const PortInfo& port, const Value& value, runtime::Allowance& run) {
   expect_kind(port, value, Value::Kind::Sequence);
   std::vector<Datum> items;
   for (const Value& item : value.items()) {
     expect_kind(port, item, Value::Kind::Tensor, "an item of input");
-    bind_tensor(port, item, strings, items.emplace_back().tensor());
+    bind_tensor(port, item, run, items.emplace_back().tensor());
   }
   return Datum::list(std::move(items));
 }
 
-Datum bind_map(const PortInfo& port, const Value& value, StringPool& strings) {
+Datum bind_map(const PortInfo& port, const Value& value, runtime::Allowance& run) {
   expect_kind(port, value, Value::Kind::Map);
   if (value.keys().dtype() != port.key_dtype) {
     fail("input '{}' has {} keys, but the model expects a {}", port.name, name_of(value.keys().dtype()),
@@ -135,24 +138,24 @@ Datum bind_map(const PortInfo& port, const Value& value, StringPool& strings) {
   }
   Tensor keys;
   Tensor values;
-  bind_tensor({port.name, port.key_dtype}, value.keys(), strings, keys);
-  bind_tensor(port, value.values(), strings, values);
+  bind_tensor({port.name, port.key_dtype}, value.keys(), run, keys);
+  bind_tensor(port, value.values(), run, values);
   return onnx::make_map(keys, values);
 }
 
 }  // namespace
 
-void bind_input(const PortInfo& port, const Value& value, StringPool& strings, Datum& datum) {
+void bind_input(const PortInfo& port, const Value& value, runtime::Allowance& run, Datum& datum) {
   if (port.is_optional && value.kind() == Value::Kind::None) {
     datum = onnx::empty_optional();
   } else if (port.is_map()) {
-    datum = bind_map(port, value, strings);
+    datum = bind_map(port, value, run);
   } else if (port.is_sequence) {
-    datum = bind_sequence(port, value, strings);
+    datum = bind_sequence(port, value, run);
   } else {
     expect_kind(port, value, Value::Kind::Tensor);
     if (datum.is_list()) datum = {};
-    bind_tensor(port, value, strings, datum.tensor());
+    bind_tensor(port, value, run, datum.tensor());
   }
 }
 

@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "base/strings.h"
 #include "base/tensor.h"
 #include "engine/signature.h"
 #include "ranvier/value.h"
+#include "runtime/executor.h"
 
 namespace ranvier::detail {
 
-// Checks `value` against `port`, and makes `datum` a view of it. The text of strings is copied into `strings`.
-void bind_input(const PortInfo& port, const Value& value, StringPool& strings, Datum& datum);
+// Checks `value` against `port`, and makes `datum` a view of it. The text of strings is copied into the run's pool.
+void bind_input(const PortInfo& port, const Value& value, runtime::Allowance& run, Datum& datum);
 
 // Gives views of the runtime's results, and holds what those of strings and sequences point to.
 class ResultViews {

@@ -61,7 +61,7 @@ TEST(Engine, NamesWhatIsWrongWithAnInputAndGoesOnWorking) {
 
 TEST(Engine, ChecksItsOptions) {
   const auto with = [](const Options& options) { build(model_path("affine"), options); };
-  EXPECT_REFUSED(with(Options().device("cuda")), "CPU only");
+  EXPECT_REFUSED(with(Options().device("cuda:")), "unknown device 'cuda:'");
   EXPECT_REFUSED(with(Options().device("tpu")), "unknown device 'tpu'");
   EXPECT_REFUSED(with(Options().threads(0)), "threads is 0");
   EXPECT_REFUSED(with(Options().precision("int8")), "unknown precision 'int8'");

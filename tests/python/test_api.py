@@ -88,7 +88,7 @@ def test_an_input_with_a_default_is_not_listed_but_may_be_fed():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"device": "cuda"}, "CPU only"),
+        ({"device": "cuda:x"}, "unknown device 'cuda:x'"),
         ({"device": None}, "device is None"),
         ({"threads": 0}, "threads is 0"),
         ({"threads": "2"}, "threads is '2'"),

@@ -167,7 +167,7 @@ def test_inspect_gives_ports_the_ir_and_the_plan():
         ("build x.npy -o out", 1, "x.npy"),
         ("build affine.onnx -o ./affine.onnx", 1, "overwrite"),
         ("build affine.onnx -o absent/out", 1, "absent/out"),
-        ("build affine.onnx -o out --device cuda", 1, "CPU only"),
+        ("build affine.onnx -o out --device cuda:-1", 1, "unknown device"),
         ("build affine.onnx -o out --threads many", 2, "--threads"),
         ("build affine.onnx -o out --shape x=2x", 2, "x=2x"),
         ("build affine.onnx -o out --shape x=2x4", 1, "size 4"),
