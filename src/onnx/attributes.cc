@@ -1,6 +1,7 @@
 #include "onnx/attributes.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "onnx/faults.h"
 
@@ -28,11 +29,13 @@ constexpr Row kRows[] = {
 
 void check_attributes(const source::Node& node, int64_t version) {
   if (node.attributes.empty()) return;
-  using Key = std::pair<std::string_view, std::string_view>;
-  const auto history = std::ranges::equal_range(kRows, Key(node.domain, node.op_type), {},
-                                                [](const Row& row) { return Key(row.domain, row.op_type); });
-  const auto later = std::ranges::upper_bound(history, version, {}, &Row::since);
-  if (later == history.begin()) return;
+  const auto precedes = [](const Row& a, const Row& b) {
+    return std::tie(a.domain, a.op_type) < std::tie(b.domain, b.op_type);
+  };
+  const auto [first, last] =
+      std::equal_range(std::begin(kRows), std::end(kRows), Row{node.domain, node.op_type}, precedes);
+  const Row* later = std::find_if(first, last, [&](const Row& each) { return each.since > version; });
+  if (later == first) return;
   const Row& row = *(later - 1);
   for (const source::Attribute& attribute : node.attributes) {
     const std::string& name = attribute.name;
@@ -43,7 +46,7 @@ void check_attributes(const source::Node& node, int64_t version) {
       fail_with_remedy(fmt::format("it has the attribute '{}' twice", name), "remove one");
     }
     const std::string cause = fmt::format("{} has no attribute '{}' in opset {}", node.op_type, name, version);
-    if (std::ranges::any_of(history, [&](const Row& other) { return other.has(name); })) {
+    if (std::any_of(first, last, [&](const Row& other) { return other.has(name); })) {
       fail_with_remedy(cause,
                        "it belongs to another opset, so change a model's opset only with onnx.version_converter");
     }
