@@ -5,8 +5,9 @@
 # make test-piper      speak with Piper through ranvier.onnxruntime; it downloads a voice of 60 MB
 
 DIST ?= dist
-# Beside $(BUILD) and not in it, so that its compile commands are the same, and ccache has the objects.
+# Beside $(BUILD), and with relative paths, its compile commands are the same, so that ccache has the objects.
 WHEEL_BUILD = $(BUILD)-wheel
+export CCACHE_BASEDIR ?= $(CURDIR)
 PORTABLE_SOURCES = $(abspath $(BUILD))/portable-sources
 
 # Links the static commands in the tree $1, and copies them to the folder of the processor $2.
@@ -19,8 +20,8 @@ link_portable = cmake -S . -B $1 --log-level=WARNING -DRANVIER_PORTABLE_SOURCES=
 wheel: packages $(VENV)/installed
 	$(TOOLS)/pip install --quiet --disable-pip-version-check -r tests/packages/requirements.txt
 	rm -rf $(WHEEL_BUILD)/dist
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(TOOLS)/python -m build --no-isolation --skip-dependency-check --sdist --wheel \
-	  --outdir $(WHEEL_BUILD)/dist -Cbuild-dir=$(WHEEL_BUILD)
+	CXX=$${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(TOOLS)/python -m build --sdist --wheel --no-isolation \
+	  --skip-dependency-check --outdir $(WHEEL_BUILD)/dist -Cbuild-dir=$(WHEEL_BUILD)
 	PATH=$(TOOLS):$$PATH auditwheel repair --wheel-dir $(DIST) $(WHEEL_BUILD)/dist/*.whl
 	cp $(WHEEL_BUILD)/dist/*.tar.gz $(DIST)
 
