@@ -5,9 +5,9 @@ SANITIZER_PACKAGES = clang libclang-rt-dev
 FUZZERS ?= model engine npy
 FUZZ_SECONDS ?= 1800
 
-# Configures the tree $(BUILD)/$1 with the sanitizers $2.
+# Configures the tree $(BUILD)/$1 with the sanitizers $2, optimised at the level $3.
 configure_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
-  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -gline-tables-only" -DRANVIER_SANITIZERS=$2 \
+  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="$3 -gline-tables-only" -DRANVIER_SANITIZERS=$2 \
   -DRANVIER_TESTS=ON -DRANVIER_PYTHON=OFF -DRANVIER_CUDA=OFF -DPython_EXECUTABLE=$(TOOLS)/python
 
 .PHONY: test-sanitizers test-asan test-tsan fuzz configure-asan sanitizer-packages
@@ -19,7 +19,7 @@ test-asan: configure-asan
 	ctest --test-dir $(BUILD)/asan --parallel $(JOBS) --output-on-failure --label-regex program
 
 test-tsan: sanitizer-packages $(VENV)/installed
-	$(call configure_sanitized,tsan,thread)
+	$(call configure_sanitized,tsan,thread,-O0)
 	cmake --build $(BUILD)/tsan --parallel $(JOBS) --target concurrency_test
 	ctest --test-dir $(BUILD)/tsan --output-on-failure --no-tests=error --tests-regex '^concurrency$$'
 
@@ -32,7 +32,7 @@ fuzz: configure-asan
 	done
 
 configure-asan: sanitizer-packages $(VENV)/installed
-	$(call configure_sanitized,asan,address$(comma)undefined$(comma)fuzzer-no-link)
+	$(call configure_sanitized,asan,address$(comma)undefined$(comma)fuzzer-no-link,-O1)
 
 sanitizer-packages: packages
 	@scripts/install-packages $(SANITIZER_PACKAGES)
