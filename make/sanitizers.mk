@@ -5,9 +5,9 @@ SANITIZER_PACKAGES = clang libclang-rt-dev
 FUZZERS ?= model engine npy
 FUZZ_SECONDS ?= 1800
 
-# Configures the tree $(BUILD)/$1 with the sanitizers $2, optimised at the level $3.
-configure_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
-  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="$3 -gline-tables-only" -DRANVIER_SANITIZERS=$2 \
+# Configures the tree $(BUILD)/$1 with the sanitizers $2, the compiler $3 and its flags $4.
+configure_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=$3 \
+  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="$4" -DRANVIER_SANITIZERS=$2 \
   -DRANVIER_TESTS=ON -DRANVIER_PYTHON=OFF -DRANVIER_CUDA=OFF -DPython_EXECUTABLE=$(TOOLS)/python
 
 .PHONY: test-sanitizers test-asan test-tsan fuzz configure-asan sanitizer-packages
@@ -18,8 +18,8 @@ test-asan: configure-asan
 	cmake --build $(BUILD)/asan --parallel $(JOBS) --target test_programs
 	ctest --test-dir $(BUILD)/asan --parallel $(JOBS) --output-on-failure --label-regex program
 
-test-tsan: sanitizer-packages $(VENV)/installed
-	$(call configure_sanitized,tsan,thread,-O0)
+test-tsan: packages $(VENV)/installed
+	$(call configure_sanitized,tsan,thread,$(CXX),-O0 -g1)
 	cmake --build $(BUILD)/tsan --parallel $(JOBS) --target concurrency_test
 	ctest --test-dir $(BUILD)/tsan --output-on-failure --no-tests=error --tests-regex '^concurrency$$'
 
@@ -32,7 +32,7 @@ fuzz: configure-asan
 	done
 
 configure-asan: sanitizer-packages $(VENV)/installed
-	$(call configure_sanitized,asan,address$(comma)undefined$(comma)fuzzer-no-link,-O1)
+	$(call configure_sanitized,asan,address$(comma)undefined$(comma)fuzzer-no-link,clang++,-O1 -gline-tables-only)
 
 sanitizer-packages: packages
 	@scripts/install-packages $(SANITIZER_PACKAGES)

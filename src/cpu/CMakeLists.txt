@@ -5,6 +5,9 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>"
                                                   SKIP_PRECOMPILE_HEADERS ON)
 if(RANVIER_SANITIZERS)
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O1)
+endif()
+if(RANVIER_SANITIZERS MATCHES fuzzer-no-link)
   # With UBSan's or a fuzzer's branches in each unrolled step, one kernel takes minutes to compile.
-  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O1 -fno-sanitize=undefined,fuzzer-no-link)
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
 endif()
