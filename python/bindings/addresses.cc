@@ -2,16 +2,17 @@
 
 #include <cstring>
 
-#include "arrays.h"
 #include "base/error.h"
+#include "dlpack.h"
+#include "engine/gpu_memory.h"
 #include "gil.h"
 #include "queries.h"
 
 namespace ranvier::python {
 namespace {
 
-void* to_pointer(uintptr_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): Python has no other kind of address
+std::byte* to_pointer(uintptr_t address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 uintptr_t to_address(nb::handle object, std::string_view name) {
@@ -20,9 +21,25 @@ uintptr_t to_address(nb::handle object, std::string_view name) {
   return address;
 }
 
+// Its calls keep the GIL, which is what lets threads share it.
+void define_gpu_memory(nb::module_& module) {
+  using detail::GpuMemory;
+  nb::class_<GpuMemory>(module, "GpuMemory", nb::is_final())
+      .def("__init__", [](GpuMemory* self, nb::handle device) { new (self) GpuMemory(to_text(device, "device")); })
+      .def("allocate",
+           [](const GpuMemory& gpu, size_t bytes) {
+             auto* memory = new runtime::DeviceMemory(gpu->allocate(bytes));
+             nb::capsule owner(memory, [](void* held) noexcept { delete static_cast<runtime::DeviceMemory*>(held); });
+             return nb::make_tuple(reinterpret_cast<uintptr_t>(memory->get()), owner);
+           })
+      .def("copy", [](const GpuMemory& gpu, uintptr_t to, uintptr_t from, size_t bytes) {
+        if (bytes > 0) gpu->copy(to_pointer(to), to_pointer(from), bytes);
+      });
+}
+
 }  // namespace
 
-void AddressContext::run(const nb::list& inputs, const nb::list& outputs, nb::handle /*stream*/) {
+void AddressContext::run(const nb::list& inputs, const nb::list& outputs, nb::handle stream) {
   const detail::Occupation occupation(busy_);
   const detail::Signature& signature = session_.core().signature();
   inputs_.clear();
@@ -47,7 +64,8 @@ void AddressContext::run(const nb::list& inputs, const nb::list& outputs, nb::ha
       session_.set_output(port.name, to_pointer(address), nb::cast<size_t>(slot[1]));
     }
   }
-  without_gil([&] { session_.run(inputs_); });
+  const detail::GpuRun on_gpu{session_.queue() ? to_stream(stream) : std::nullopt};
+  without_gil([&] { session_.run(inputs_, on_gpu); });
 }
 
 const Value& AddressContext::result(size_t output) const {
@@ -61,19 +79,20 @@ nb::object AddressContext::shape(size_t output) const {
   return nb::tuple(sizes);
 }
 
-nb::object AddressContext::fetch(size_t output) const { return to_python(result(output)); }
-
 void AddressContext::copy(size_t output, uintptr_t address) {
   const detail::Occupation occupation(busy_);
   const Value& value = result(output);
-  if (value.bytes() > 0) std::memcpy(to_pointer(address), value.data(), value.bytes());
+  if (value.bytes() == 0) return;
+  const auto* data = static_cast<const std::byte*>(value.data());
+  if (session_.queue()) return without_gil([&] { session_.queue()->copy(to_pointer(address), data, value.bytes()); });
+  std::memcpy(to_pointer(address), data, value.bytes());
 }
 
 void define_address_context(nb::module_& module) {
+  define_gpu_memory(module);
   nb::class_<AddressContext>(module, "AddressContext", nb::is_final())
       .def("run", &AddressContext::run, nb::arg(), nb::arg(), nb::arg().none())
       .def("shape", &AddressContext::shape)
-      .def("fetch", &AddressContext::fetch)
       .def("copy", &AddressContext::copy)
       .def("cancel", [](AddressContext& context) { context.session().cancel(); })
       .def("set_profiling", [](AddressContext& context, bool on) { context.session().set_profiling(on); })

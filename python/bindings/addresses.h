@@ -13,7 +13,6 @@ class AddressContext {
 
   void run(const nb::list& inputs, const nb::list& outputs, nb::handle stream);
   nb::object shape(size_t output) const;
-  nb::object fetch(size_t output) const;
   void copy(size_t output, uintptr_t address);
 
   detail::Session& session() { return session_; }

@@ -23,7 +23,7 @@ constexpr Family kEffective[] = {
     {"shapes=", "The shapes to run. An empty name means the only input, and a name may hold one *."},
     {"inputIOFormats= outputIOFormats=", "Element types, as fp16:chw: one for all, or one for each."},
     {"fp16 bf16 best noTF32 stronglyTyped", "The narrowest arithmetic that a GPU may use. The default is TF32."},
-    {"memPoolSize= workspace=", "Scratch memory, as workspace:N[B|K|M|G] or in MiB. It never fails a run."},
+    {"memPoolSize= workspace=", "workspace:N[B|K|M|G], or MiB. It is checked, but never limits a run."},
     {"device=", "The GPU's index, or cpu. The default is GPU 0 where there is one, and otherwise the CPU."},
     {"staticPlugins= dynamicPlugins=", "A library of operators written for Ranvier. They may be repeated."},
     {"loadInputs=", "name:file,... Each file holds the tensor's bytes. Other inputs are made up."},

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <future>
 #include <thread>
+
+#include "engine/gpu_memory.h"
 
 namespace ranvier::trtexec {
 namespace {
@@ -15,12 +18,53 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 // Medians settle long before this many runs, and each run's times are kept.
 constexpr int64_t kMostProfiledRuns = 1000;
 
+// The inputs and outputs of a context, as a CUDA program would hold them: on the GPU, with copies on the host.
+class GpuBuffers {
+ public:
+  GpuBuffers(const std::string& device, const std::vector<Input>& inputs)
+      : gpu_(device), host_(inputs), inputs_(inputs) {
+    for (auto& [name, value] : inputs_) {
+      const bool moves = value.kind() == Value::Kind::Tensor && value.dtype() != DType::String && value.bytes() > 0;
+      memory_.push_back(moves ? gpu_->allocate(value.bytes()) : nullptr);
+      if (moves) value = Value(value.dtype(), memory_.back().get(), value.shape());
+    }
+    upload();
+  }
+
+  Outputs enqueue(Context& context) { return context.enqueue(inputs_, static_cast<CUstream_st*>(gpu_->own_stream())); }
+
+  void upload() {
+    for (size_t i = 0; i < host_.size(); ++i) {
+      if (memory_[i]) gpu_->copy(memory_[i].get(), bytes_of(host_[i].value), host_[i].value.bytes());
+    }
+  }
+
+  void download(const Outputs& outputs) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].bytes() == 0 || !gpu_->holds(outputs[i].data())) continue;
+      results_.resize(std::max(results_.size(), outputs[i].bytes()));
+      gpu_->copy(results_.data(), bytes_of(outputs[i]), outputs[i].bytes());
+    }
+  }
+
+ private:
+  static const std::byte* bytes_of(const Value& value) { return static_cast<const std::byte*>(value.data()); }
+
+  detail::GpuMemory gpu_;
+  const std::vector<Input>& host_;
+  std::vector<Input> inputs_;
+  std::vector<runtime::DeviceMemory> memory_;  // for each input; null for one that stays on the host
+  std::vector<std::byte> results_;
+};
+
 // One context, run again and again.
 class Stream {
  public:
   // The first run allocates, and is not timed.
-  Stream(const Engine& engine, const std::vector<Input>& inputs) : context_(engine.context()), inputs_(inputs) {
-    context_.run(inputs_);
+  Stream(const Engine& engine, const std::vector<Input>& inputs, const Schedule& schedule)
+      : inputs_(inputs), transfers_(schedule.transfers), context_(engine.context()) {
+    if (schedule.gpu) buffers_.emplace(*schedule.gpu, inputs);
+    run(Clock::now());
   }
 
   Trace repeat(const Schedule& schedule, Clock::time_point origin, const std::atomic<bool>& abandoned) {
@@ -43,22 +87,34 @@ class Stream {
 
  private:
   Query run(Clock::time_point origin) {
-    const double start = Milliseconds(Clock::now() - origin).count();
-    context_.run(inputs_);
-    const double end = Milliseconds(Clock::now() - origin).count();
-    return {start, start, end, end, end};
+    const auto now = [&] { return Milliseconds(Clock::now() - origin).count(); };
+    const double start = now();
+    if (!buffers_) {
+      context_.run(inputs_);
+      const double end = now();
+      return {start, start, end, end, end};
+    }
+    if (transfers_) buffers_->upload();
+    const double uploaded = transfers_ ? now() : start;
+    const Outputs outputs = buffers_->enqueue(context_);
+    const double enqueued = now();
+    context_.synchronize();
+    const double computed = now();
+    if (transfers_) buffers_->download(outputs);
+    return {start, uploaded, enqueued, computed, transfers_ ? now() : computed};
   }
 
-  Context context_;
   const std::vector<Input>& inputs_;
+  bool transfers_;
+  std::optional<GpuBuffers> buffers_;
+  Context context_;
 };
 
 }  // namespace
 
 Trace measure(const Engine& engine, const std::vector<Input>& inputs, const Schedule& schedule) {
-  std::vector<Stream> streams;
-  streams.reserve(schedule.streams);
-  for (int64_t i = 0; i < schedule.streams; ++i) streams.emplace_back(engine, inputs);
+  std::deque<Stream> streams;
+  for (int64_t i = 0; i < schedule.streams; ++i) streams.emplace_back(engine, inputs, schedule);
 
   std::atomic<bool> abandoned = false;
   const Clock::time_point origin = Clock::now();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,10 @@ struct Schedule {
   double duration_ms = 0;
   bool endless = false;
   double warm_up_ms = 0;
-  double sleep_ms = 0;  // before the first run
-  double idle_ms = 0;   // between runs
-  bool transfers = true;
+  double sleep_ms = 0;             // before the first run
+  double idle_ms = 0;              // between runs
+  std::optional<std::string> gpu;  // such as "cuda:0"
+  bool transfers = true;           // to and from it, in each run
 };
 
 // The moments of one run, in milliseconds since the first began.

@@ -5,7 +5,7 @@
 
 namespace ranvier::trtexec {
 
-void print_summary(const Trace& trace, const Request& request, bool on_gpu);
+void print_summary(const Trace& trace, const Request& request);
 std::string times_json(const Trace& trace);
 
 void print_layer_times(const LayerTimes& times);

@@ -74,7 +74,8 @@ double percent_of(double part, double total) { return total > 0 ? 100 * part / t
 
 }  // namespace
 
-void print_summary(const Trace& trace, const Request& request, bool on_gpu) {
+void print_summary(const Trace& trace, const Request& request) {
+  const bool on_gpu = request.schedule.gpu.has_value();
   const std::vector<Query>& queries = trace.queries;
   const double seconds = (std::ranges::max(queries, {}, &Query::end).end - queries.front().start) / 1000;
   info("Warmup completed {} queries over {:g} ms", trace.warm_up_runs, request.schedule.warm_up_ms);

@@ -1,7 +1,6 @@
 #include "trtexec/request.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "trtexec/log.h"
 #include "trtexec/text.h"
@@ -37,32 +36,28 @@ size_t choice(const std::string& text, const std::vector<std::string_view>& opti
 }
 
 // "512", which is MiB, or "0.5G", "512MiB"
-size_t to_bytes(const std::string& text) {
+void check_bytes(const std::string& text) {
   const size_t unit = std::min(text.find_first_of("BKMG"), text.size());
-  const int power = unit == text.size() ? 2 : std::string_view("BKMG").find(text[unit]);
   if (unit < text.size()) choice(text.substr(unit), {"B", "K", "M", "G", "KiB", "MiB", "GiB"});
-  return std::min(std::ldexp(within(to_number(text.substr(0, unit)), 0, kHuge), 10 * power), kHuge);
+  within(to_number(text.substr(0, unit)), 0, kHuge);
 }
 
-std::optional<size_t> workspace_of(const Flags& flags) {
-  std::optional<size_t> bytes;
-  if (flags.has("workspace")) bytes = flags.read("workspace", "", to_bytes);
-  flags.read("memPoolSize", "", [&](const std::string& text) {
+void check_memory_limits(const Flags& flags) {
+  flags.read("workspace", "0", check_bytes);
+  flags.read("memPoolSize", "", [](const std::string& text) {
     for (const auto& [pool, size] : to_entries(text)) {
-      if (choice(pool, {"workspace", "dlaSRAM", "dlaLocalDRAM", "dlaGlobalDRAM", "tacticSharedMem"}) == 0) {
-        bytes = to_bytes(size);
-      } else {
-        warn("--memPoolSize={}:{} is ignored: there is no such pool here.", pool, size);
-      }
+      choice(pool, {"workspace", "dlaSRAM", "dlaLocalDRAM", "dlaGlobalDRAM", "tacticSharedMem"});
+      check_bytes(size);
     }
   });
-  return bytes;
 }
 
 std::string device_of(const Flags& flags) {
   if (flags.text("device") == "cpu") return "cpu";
   const int64_t index = count(flags, "device", "0", 0, kHuge);
-  if (index > 0) fail("--device={}: there is no such GPU", index);
+  const int64_t present = std::ssize(gpus());
+  if (index < present) return fmt::format("cuda:{}", index);
+  if (index > 0) fail("--device={}: the number of usable GPUs is {}", index, present);
   if (flags.has("device")) warn("--device=0 is ignored: there is no usable GPU.");
   return "cpu";
 }
@@ -128,9 +123,9 @@ void warn_of_idle_flags(const CommandLine& line, bool on_gpu) {
       }
     }
   };
+  warn_of({"workspace", "memPoolSize"}, "a context takes the memory that it needs");
   if (!on_gpu) {
-    warn_of({"useCudaGraph", "noDataTransfers", "includeDataTransfers", "workspace", "memPoolSize"},
-            "it is for a GPU, and this runs on the CPU");
+    warn_of({"useCudaGraph", "noDataTransfers", "includeDataTransfers"}, "it is for a GPU, and this runs on the CPU");
   }
   if (line.flags.has("loadEngine")) {
     warn_of({"onnx", "inputIOFormats", "outputIOFormats"}, "--loadEngine gives an engine that is built already");
@@ -150,10 +145,12 @@ Request::Request(const CommandLine& line) {
     fail("Model missing or format not recognized: give --onnx=MODEL or --loadEngine=ENGINE");
   }
   device = device_of(flags);
+  device_name = device == "cpu" ? "CPU" : fmt::format("{} ({})", gpus()[count(flags, "device", "0", 0, kHuge)], device);
   precision = precision_of(flags, device != "cpu");
-  workspace_bytes = workspace_of(flags);
+  check_memory_limits(flags);
   profile = count(flags, "useProfile", "0", 0, kHuge);
   schedule = schedule_of(flags);
+  if (device != "cpu") schedule.gpu = device;
   accuracy = accuracy_of(line);
   if (flags.has("avgRuns")) runs_per_line = count(flags, "avgRuns", "", 1, kHuge);
   flags.read("percentile", "90,95,99", [&](const std::string& text) {

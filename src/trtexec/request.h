@@ -12,9 +12,9 @@ enum class LayerDetail : uint8_t { None, Names, Full };
 struct Request {
   explicit Request(const CommandLine& line);
 
-  std::string device;
+  std::string device;       // as Options::device takes it
+  std::string device_name;  // for a person
   std::optional<std::string> precision;
-  std::optional<size_t> workspace_bytes;
   int64_t profile = 0;
   Schedule schedule;
   Accuracy accuracy;

@@ -98,7 +98,7 @@ void infer(const CommandLine& line, const Request& request, const Engine& engine
   const int64_t streams = request.schedule.streams;
   info("Starting inference{}", streams > 1 ? fmt::format(" on {} streams", streams) : "");
   const Trace trace = measure(engine, bindings.inputs(), request.schedule);
-  print_summary(trace, request, request.device != "cpu");
+  print_summary(trace, request);
   if (const auto path = flags.text("exportTimes")) write_file(*path, times_json(trace));
   report_tensors(flags, bindings.inputs(), tensors);
 
@@ -118,7 +118,7 @@ void infer(const CommandLine& line, const Request& request, const Engine& engine
 void run(const CommandLine& line) {
   const Flags& flags = line.flags;
   const Request request(line);
-  info("=== Device Information ===\nSelected Device: CPU");
+  info("=== Device Information ===\nSelected Device: {}", request.device_name);
   load_plugins(line.plugins);
   const Options options = options_for(flags, request);
   const std::optional<std::string> saved = flags.text("loadEngine");

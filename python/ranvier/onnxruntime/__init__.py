@@ -14,9 +14,11 @@ from ranvier.onnxruntime._options import (
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
+    disable_telemetry_events,
     get_all_providers,
     get_available_providers,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
@@ -28,6 +30,7 @@ __version__ = "1.26.0"
 
 __all__ = [
     "ExecutionMode", "ExecutionOrder", "GraphOptimizationLevel", "IOBinding", "InferenceSession", "ModelMetadata",
-    "NodeArg", "OrtValue", "RunOptions", "SessionOptions", "capi", "get_all_providers", "get_available_providers",
-    "get_device", "set_default_logger_severity", "set_default_logger_verbosity",
+    "NodeArg", "OrtValue", "RunOptions", "SessionOptions", "capi", "disable_telemetry_events", "get_all_providers",
+    "get_available_providers", "get_device", "preload_dlls", "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]  # fmt: skip

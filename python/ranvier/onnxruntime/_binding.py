@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ranvier import _core
 from ranvier.onnxruntime._errors import BindingError
-from ranvier.onnxruntime._values import Array, OrtValue, check_device, to_dtype
+from ranvier.onnxruntime._values import Array, OrtValue, allocate, device_named, to_dtype
 
 if TYPE_CHECKING:
     from ranvier.onnxruntime._session import InferenceSession
@@ -29,10 +29,11 @@ class IOBinding:
     def bind_input(
         self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
     ) -> None:
-        check_device(device_type)
-        self.bind_ortvalue_input(name, OrtValue(to_dtype(element_type), shape, int(buffer_ptr), device_type, None))
+        device = device_named(device_type, device_id)
+        self.bind_ortvalue_input(name, OrtValue(to_dtype(element_type), shape, int(buffer_ptr), device, None))
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._reachable(name, ortvalue._device)
         _check_type("input", name, ortvalue, self._session._input_types)
         self._inputs[name] = ortvalue._address, name, ortvalue._shape, ortvalue
 
@@ -45,17 +46,18 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        check_device(device_type)
+        device = self._reachable(name, device_named(device_type, device_id))
         if buffer_ptr is None:
             _check_type("output", name, None, self._session._output_types)
-            self._outputs[name] = device_type
+            self._outputs[name] = device
             self._slots[self._session._output_indices[name]] = _UNBOUND
         elif element_type is None or shape is None:
             raise ValueError("`element_type` and `shape` are to be provided if pre-allocated memory is provided")
         else:
-            self.bind_ortvalue_output(name, OrtValue(to_dtype(element_type), shape, int(buffer_ptr), device_type, None))
+            self.bind_ortvalue_output(name, OrtValue(to_dtype(element_type), shape, int(buffer_ptr), device, None))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._reachable(name, ortvalue._device)
         _check_type("output", name, ortvalue, self._session._output_types)
         self._outputs[name] = ortvalue
         self._slots[self._session._output_indices[name]] = ortvalue._address, ortvalue.tensor_size_in_bytes()
@@ -81,6 +83,11 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """A run has ended when its call returns."""
 
+    def _reachable(self, name: str, device: str) -> str:
+        if device not in ("cpu", self._session._device):
+            raise BindingError(f"'{name}' is bound on {device}, but the session runs on {self._session._device}")
+        return device
+
     def _run(self, context: _core.AddressContext) -> None:
         if not self._outputs:
             raise BindingError("no output is bound")
@@ -90,7 +97,8 @@ class IOBinding:
         for name, bound in self._outputs.items():
             index = self._session._output_indices[name]
             if isinstance(bound, str):
-                results.append(OrtValue.ortvalue_from_numpy(context.fetch(index)))
+                results.append(allocate(self._session._output_types[name], context.shape(index), bound))
+                context.copy(index, results[-1]._address)
             elif (shape := context.shape(index)) == bound._shape:
                 results.append(bound)
             else:
@@ -100,6 +108,6 @@ class IOBinding:
 
 def _check_type(role: str, name: str, value: OrtValue | None, types: dict[str, Any]) -> None:
     if name not in types:
-        raise BindingError(f"the model has no {role} '{name}' that is a tensor; it has {list(types)}")
+        raise BindingError(f"the model has no {role} '{name}' that is a tensor of numbers; it has {list(types)}")
     if value is not None and value._dtype != types[name]:
         raise BindingError(f"{role} '{name}' is bound as {value._dtype}, but the model has {types[name]}")

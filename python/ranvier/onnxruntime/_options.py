@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
+import ranvier
 from ranvier.onnxruntime._errors import Fail
 
 CPU = "CPUExecutionProvider"
@@ -97,7 +98,7 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    return [CPU]
+    return get_all_providers() if ranvier.gpus() else [CPU]
 
 
 def get_device() -> str:
@@ -112,6 +113,14 @@ def set_default_logger_verbosity(verbosity: int) -> None:
     """As `set_default_logger_severity`."""
 
 
+def disable_telemetry_events() -> None:
+    """There are none."""
+
+
+def preload_dlls(cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None) -> None:
+    """Ranvier finds NVIDIA's libraries by itself."""
+
+
 def usable_providers(
     providers: Providers | None, provider_options: Sequence[Mapping[str, Any]] | None
 ) -> dict[str, dict[str, str]]:
@@ -119,7 +128,8 @@ def usable_providers(
     asked = [providers] if isinstance(providers, str) else list(providers or ())
     if provider_options and len(provider_options) != len(asked):
         raise ValueError("'providers' and 'provider_options' should be the same length if both are given.")
-    available = get_available_providers()
+    # Looking for a GPU loads NVIDIA's libraries.
+    available = [CPU] if asked in ([], [CPU]) else get_available_providers()
     usable = {}
     for provider, options in zip(asked, provider_options or [{}] * len(asked)):
         name, options = (provider, options) if isinstance(provider, str) else provider

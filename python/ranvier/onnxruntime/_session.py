@@ -94,6 +94,7 @@ class InferenceSession:
             raise Fail(error) from error
 
         self._providers = usable
+        self._device = device
         self._engine = engine
         self._profiling = options.enable_profiling
         self._contexts = _Pool(engine.context, self._profiling)
@@ -221,7 +222,8 @@ class InferenceSession:
 
 
 def _tensor_types(ports: list[ranvier.Port]) -> dict[str, Any]:
-    return {port.name: port.dtype for port in ports if not port.is_sequence and port.key_dtype is None}
+    plain = [port for port in ports if not (port.is_sequence or port.is_optional) and port.key_dtype is None]
+    return {port.name: port.dtype for port in plain if port.dtype not in (None, object)}
 
 
 def _fits(port: ranvier.Port, value: object) -> bool:

@@ -1,12 +1,15 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+import ranvier
+from ranvier import _core
 from ranvier.onnxruntime._errors import BindingError
 from ranvier.onnxruntime._metadata import element_name
 
@@ -25,13 +28,20 @@ def to_dtype(element_type: Any) -> np.dtype[Any]:
     return np.dtype(_ELEMENT_TYPES[element_type] if isinstance(element_type, int) else element_type)
 
 
-def check_device(device_type: str) -> None:
-    if device_type != "cpu":
-        raise BindingError(f"there is no usable device '{device_type}'")
+def device_named(device_type: str, device_id: int) -> str:
+    if device_type == "cpu":
+        return "cpu"
+    if device_type not in ("cuda", "gpu") or not 0 <= device_id < len(_gpus()):
+        raise BindingError(f"there is no usable device '{device_type}' with the number {device_id}")
+    return f"cuda:{device_id}"
+
+
+_gpus = functools.cache(ranvier.gpus)
+_memory_of = functools.cache(_core.GpuMemory)
 
 
 class OrtValue:
-    """A tensor at an address."""
+    """A tensor at an address, on the host or a GPU."""
 
     def __init__(self, dtype: np.dtype[Any], shape: Sequence[int], address: int, device: str, owner: object) -> None:
         self._dtype = dtype
@@ -43,20 +53,25 @@ class OrtValue:
     @staticmethod
     def ortvalue_from_numpy(numpy_obj: Array, device_type: str = "cpu", device_id: int = 0) -> OrtValue:
         """On the CPU, it shares the memory of a dense array."""
-        check_device(device_type)
         array = np.require(numpy_obj, requirements=("C", "A"))
-        return OrtValue(array.dtype, array.shape, array.ctypes.data, "cpu", array)
+        if device_type == "cpu":
+            return OrtValue(array.dtype, array.shape, array.ctypes.data, "cpu", array)
+        value = OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype, device_type, device_id)
+        value.update_inplace(array)
+        return value
 
     @staticmethod
     def ortvalue_from_shape_and_type(
         shape: Sequence[int], element_type: Any, device_type: str = "cpu", device_id: int = 0
     ) -> OrtValue:
-        return OrtValue.ortvalue_from_numpy(np.zeros(shape, to_dtype(element_type)), device_type, device_id)
+        return allocate(to_dtype(element_type), shape, device_named(device_type, device_id))
 
     def numpy(self) -> Array:
         if isinstance(self._owner, np.ndarray):
             return self._owner
-        return self._view().copy()
+        array = np.empty(self._shape, self._dtype)
+        self._copy(array.ctypes.data, self._address)
+        return array
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         return self.numpy()
@@ -64,7 +79,11 @@ class OrtValue:
     def update_inplace(self, data: Array) -> None:
         if data.dtype != self._dtype or data.size != math.prod(self._shape):
             raise BindingError(f"cannot update {self._dtype}{self.shape()} from {data.dtype}{list(data.shape)}")
-        self._view()[...] = data.reshape(self._shape)
+        if isinstance(self._owner, np.ndarray):
+            self._owner[...] = data.reshape(self._shape)
+        else:
+            dense = np.ascontiguousarray(data)
+            self._copy(self._address, dense.ctypes.data)
 
     def shape(self) -> list[int]:
         return list(self._shape)
@@ -79,7 +98,7 @@ class OrtValue:
         return _ELEMENT_TYPES.index(self._dtype.name)
 
     def device_name(self) -> str:
-        return self._device
+        return self._device.partition(":")[0]
 
     def tensor_size_in_bytes(self) -> int:
         return math.prod(self._shape) * self._dtype.itemsize
@@ -90,8 +109,16 @@ class OrtValue:
     def has_value(self) -> bool:
         return True
 
-    def _view(self) -> Array:
-        if isinstance(self._owner, np.ndarray):
-            return self._owner
-        memory = (ctypes.c_char * self.tensor_size_in_bytes()).from_address(self._address)
-        return np.ndarray(self._shape, self._dtype, memoryview(memory))
+    def _copy(self, to: int, source: int) -> None:
+        copy = ctypes.memmove if self._device == "cpu" else _memory_of(self._device).copy
+        copy(to, source, self.tensor_size_in_bytes())
+
+
+def allocate(dtype: np.dtype[Any], shape: Sequence[int], device: str) -> OrtValue:
+    if device == "cpu":
+        array = np.empty(shape, dtype)
+        return OrtValue(dtype, shape, array.ctypes.data, device, array)
+    if dtype.hasobject:
+        raise BindingError("strings cannot go to a GPU")
+    address, owner = _memory_of(device).allocate(max(math.prod(shape) * dtype.itemsize, 1))
+    return OrtValue(dtype, shape, address, device, owner)

@@ -76,13 +76,10 @@ class Builder(Resource):
         metadata = to_metadata(config._profiles)
         metadata["tensorrt.name"] = network.name
         metadata["tensorrt.profiling_verbosity"] = config.profiling_verbosity.name
-        return ranvier.build(
-            model,
-            device=choose_device(self._log),
-            precision=self._precision(network, config),
-            shapes=ranges | fixed,
-            metadata=metadata,
-        )
+        device, precision = choose_device(self._log), self._precision(network, config)
+        if device == "cpu" and precision in ("fp16", "bf16"):
+            self._log.warn(f"Precision {precision} is saved with the engine, but a CPU computes in float32.")
+        return ranvier.build(model, device=device, precision=precision, shapes=ranges | fixed, metadata=metadata)
 
     def _precision(self, network: INetworkDefinition, config: IBuilderConfig) -> str:
         flags = [flag for flag in BuilderFlag if config.get_flag(flag)]

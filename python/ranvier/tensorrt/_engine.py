@@ -26,6 +26,9 @@ from ranvier.tensorrt._types import (
 
 
 def choose_device(log: Log) -> str:
+    if gpus := ranvier.gpus():
+        log.info(f"Ranvier runs on GPU 0, {gpus[0]}.")
+        return "cuda"
     log.info("There is no usable GPU, so Ranvier runs on the CPU, and addresses are host pointers.")
     return "cpu"
 
