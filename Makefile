@@ -54,7 +54,7 @@ lint-quick: lint-packages $(VENV)/installed
 	$(if $(PYTHON_FILES),$(TOOLS)/mypy)
 
 lint-tidy: lint-packages configure
-	$(COMPILE) --target ranvier_onnx_proto
+	$(COMPILE) --target ranvier_onnx_proto ranvier_cuda_kernels
 	$(if $(filter %.cc,$(FILES)),@$(TOOLS)/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter %.cc,$(FILES)))
 
 format: lint-packages $(VENV)/installed

@@ -140,8 +140,8 @@ def convolution() -> str:
 
 @check
 def attention() -> str:
-    model = parse("""g (float[2, 2, n, 64] q, float[2, 2, n, 64] k, float[2, 2, n, 64] v, float[2, 1, 1, n] mask)
-        => (float[2, 2, n, 64] y) <float scale = {0.125}> {
+    model = parse("""g (float[2, 2, 70, 64] q, float[2, 2, 70, 64] k, float[2, 2, 70, 64] v, float[2, 1, 1, 70] mask)
+        => (float[2, 2, 70, 64] y) <float scale = {0.125}> {
         across = Transpose <perm = [0, 1, 3, 2]> (k)
         scores = MatMul (q, across)
         scaled = Mul (scores, scale)
