@@ -28,13 +28,13 @@ test-cuda-standard: front-ends
 	$(WITH_DOUBLE) $(WITH_RANVIER) -m pytest -q tests/cuda/python/standard_nodes.py
 
 # Only what building the wheel needs.
-$(KIT_VENV)/installed: requirements-dev.txt | packages
+$(KIT_VENV)/ready: requirements-dev.txt | packages
 	$(KIT_PYTHON) -m venv $(KIT_VENV)
 	grep -iE '^(nanobind|numpy|onnx|xstatic-dagre)[=;]' requirements-dev.txt > $(KIT_VENV)/requirements.txt
 	$(KIT_VENV)/bin/pip install --quiet --disable-pip-version-check -r $(KIT_VENV)/requirements.txt
-	touch $@
+	touch $(KIT_VENV)/installed $@
 
-gpu-kit: $(KIT_VENV)/installed
+gpu-kit: $(KIT_VENV)/ready
 	rm -rf $(KIT) && mkdir -p $(KIT)/cases $(KIT)/models
 	$(MAKE) wheel VENV=$(KIT_VENV) WHEEL_BUILD=$(BUILD)-kit DIST=$(KIT)
 	rm $(KIT)/*.tar.gz
