@@ -10,6 +10,7 @@
 #include "operators.h"
 #include "queries.h"
 #include "ranvier/engine.h"
+#include "tools.h"
 #include "trtexec/trtexec.h"
 
 namespace ranvier::python {
@@ -256,6 +257,7 @@ void define(nb::module_& module) {
   define_operators(module);
   define_address_context(module);
   module.def("address_context", &Engine::address_context);
+  define_tools(module, check_signals);
   module.def("build", build_engine);
   module.def("load", load_engine);
   module.def("main", run_command<cli::main>);

@@ -8,7 +8,9 @@ from ranvier._build import Model, build, load
 from ranvier._core import Context, DeviceArray, Engine, Error, __version__, gpus, load_plugin
 from ranvier._operators import register_operator
 from ranvier._port import Port
+from ranvier._reports import Comparison, Culprit, Finding, Findings, Place, Simplification
 from ranvier._step import Step
+from ranvier._tools import check, compare, edit, simplify, view
 
 __all__ = [
     "Context",
@@ -25,3 +27,5 @@ __all__ = [
     "load_plugin",
     "register_operator",
 ]
+__all__ += ["check", "compare", "edit", "simplify", "view"]
+__all__ += ["Comparison", "Culprit", "Finding", "Findings", "Place", "Simplification"]

@@ -5,40 +5,11 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/commands.h"
+#include "cli/examples.h"
 #include "ranvier/engine.h"
 
 namespace ranvier::cli {
 namespace {
-
-constexpr const char* kExamples = R"(Examples:
-  ranvier inspect model.onnx
-  ranvier build model.onnx -o model.engine
-  ranvier run model.engine --input x=x.npy --output results
-  ranvier bench model.engine --shape x=8x60x8 --profile
-
-'ranvier SUBCOMMAND --help' lists the options of each.)";
-
-constexpr const char* kBuildExamples = R"(Examples:
-  ranvier build model.onnx -o model.engine
-  ranvier build model.onnx -o model.engine --shape image=1x3x224x224)";
-
-constexpr const char* kRunExamples = R"(Examples:
-  ranvier run model.onnx --input x=x.npy --output results
-  ranvier run model.engine --input input:0=input_0.pb --input mask=mask.npy --output results
-
-An output is written as NAME.npy, with '_' for any character that is unsafe in a file name.)";
-
-constexpr const char* kBenchExamples = R"(Examples:
-  ranvier bench model.onnx --shape image=8x3x224x224 --threads 4
-  ranvier bench model.engine --input tokens=tokens.npy --profile --json
-
-Inputs without a file are generated: floats from -1 to 1, any uint8, and 1 for other integers.
-A size that nothing fixes is 1.)";
-
-constexpr const char* kInspectExamples = R"(Examples:
-  ranvier inspect model.onnx
-  ranvier inspect model.onnx --ir --plan
-  ranvier inspect model.onnx --ir-after import)";
 
 constexpr const char* kFixShape = "Fix an input's shape, as x=1x60x8; once for each input";
 
@@ -63,6 +34,10 @@ class Parser {
     add_run();
     add_bench();
     add_inspect();
+    add_check();
+    add_simplify();
+    add_edit();
+    add_compare();
   }
 
   Arguments parse(const std::vector<std::string>& words) {
@@ -76,7 +51,7 @@ class Parser {
       fail<UsageError>("{}; see 'ranvier {}--help'", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
     }
     if (!arguments_.command)
-      fail<UsageError>("a subcommand is needed: build, run, bench or inspect; see 'ranvier --help'");
+      fail<UsageError>("a subcommand is needed, such as build, run or check; see 'ranvier --help'");
     return arguments_;
   }
 
@@ -171,7 +146,103 @@ class Parser {
         ->check(CLI::IsMember(tools::stage_names()).description(""));
     sub.add_flag("--plan", options.plan, "Show the steps, their kernels and their buffers");
     sub.add_flag("--json", arguments_.json, "Print JSON");
+    CLI::Option* html = sub.add_option("--html", arguments_.output, "Write the graph as one page")->type_name("FILE");
+    html->excludes("--json", "--plan", "--ir", "--ir-after");
+    sub.add_flag("--profile", arguments_.benchmark.profile, "Colour the page by time; --shape then sizes the inputs")
+        ->needs(html);
+    add_running_options(sub);
     add_compiling_options(sub, kFixShape);
+  }
+
+  static CLI::Option& add_list(CLI::App& sub, const char* flag, Words& values, const char* form, const char* help) {
+    return *sub.add_option(flag, values, help)->type_name(form);
+  }
+
+  void add_target(CLI::App& sub, const char* help) {
+    sub.add_option("--target", arguments_.target, help)->type_name("tensorrt[:6|7|8|10]");
+  }
+
+  void add_writing_options(CLI::App& sub) {
+    sub.add_flag("--overwrite", arguments_.overwrite, "Let the result replace the model that is read");
+    sub.add_flag("--save-as-external-data", arguments_.external_data, "Put the weights in OUT.data");
+  }
+
+  void add_check() {
+    CLI::App& sub = add_command("check", check_command, "List every fault, and what will be slow", kCheckExamples);
+    add_target(sub, "List what this release of TensorRT would refuse; 8 by default");
+    sub.add_flag("--json", arguments_.json, "Print JSON");
+    add_compiling_options(sub, kFixShape);
+  }
+
+  void add_simplify() {
+    CLI::App& sub = add_command("simplify", simplify_command, "Write a smaller, equal ONNX model", kSimplifyExamples);
+    SimplifyArguments& flags = arguments_.simplify;
+    sub.add_option("OUT", arguments_.output, "The file to write")->required()->type_name("FILE");
+    sub.add_option("CHECKS", flags.checks, "How many random inputs to check the result on (default 1)")
+        ->type_name("N")
+        ->check(CLI::Validator(refuse_negative, ""));
+    add_target(sub, "Also rewrite what this release of TensorRT would refuse; 8 by default");
+    add_list(sub, "--overwrite-input-shape,--input-shape", flags.fixed_shapes, "NAME:SHAPE",
+             "Fix inputs' shapes, as x:1,60,8");
+    add_list(sub, "--test-input-shape", flags.test_shapes, "NAME:SHAPE", "The shapes to check on");
+    add_list(sub, "--input-data-path", arguments_.inputs, "NAME:FILE", "The .npy or .pb files to check on");
+    add_list(sub, "--unused-output", flags.unused_outputs, "NAME", "Outputs to drop");
+    sub.add_flag_callback(
+        "--freeze-initializers", [&flags] { flags.freeze_initializers = true; },
+        "Make constants of initializers that are also inputs");
+    sub.add_flag_callback(
+        "--mutable-initializer", [&flags] { flags.freeze_initializers = false; },
+        "Keep them as inputs, even in a file of IR version 3");
+    sub.add_flag("--skip-constant-folding", flags.skip_folding, "Fold no constants");
+    sub.add_flag("--skip-fuse-bn", flags.skip_batch_norm, "Keep batch normalisation");
+    sub.add_option_function<Words>(
+           "--skip-optimization,--skip-optimizer",
+           [&flags](const Words& names) { std::erase(flags.skipped.emplace(names), ""); },
+           "Only fold constants; or skip these of onnxsim's passes")
+        ->type_name("PASS")
+        ->expected(0, CLI::detail::expected_max_vector_size);
+    sub.add_option_function<std::string>(
+           "--no-large-tensor", [&flags](const std::string& size) { flags.largest_tensor = size; },
+           "Fold no tensor larger than this; 1KB by default")
+        ->type_name("SIZE")
+        ->expected(0, 1);
+    // onnxsim's, for what is always done here or has no meaning.
+    sub.add_flag(
+           "--include-subgraph,--dynamic-input-shape,--enable-fuse-bn,--skip-shape-inference,--enable-onnxruntime-"
+           "optimization")
+        ->group("");
+    add_writing_options(sub);
+    sub.add_flag("--json", arguments_.json, "Print JSON");
+  }
+
+  void add_edit() {
+    CLI::App& sub = add_command("edit", edit_command, "Retype, reshape, rename, cut or bypass", kEditExamples);
+    EditArguments& flags = arguments_.edit;
+    sub.add_option("-o,--output", arguments_.output, "The file to write")->required()->type_name("FILE");
+    add_list(sub, "--bypass", flags.bypass, "NODE", "Let a node's readers read its input instead");
+    add_list(sub, "--inputs", flags.inputs, "TENSOR", "Make these inputs, and cut off what made them");
+    add_list(sub, "--outputs", flags.outputs, "TENSOR", "Make these the only outputs");
+    add_list(sub, "--add-output", flags.add_outputs, "TENSOR", "One from a loop's body gets a row for each turn");
+    add_list(sub, "--drop-output", flags.drop_outputs, "NAME", "Remove an output, and what only it needs");
+    add_list(sub, "--dim", flags.dimensions, "NAME=SIZE", "Fix every input axis of this name, as batch=1");
+    add_list(sub, "--shape", arguments_.shapes, "NAME=SHAPE", "An input's shape, where a name or ? frees an axis");
+    add_list(sub, "--retype", flags.retype, "NAME=TYPE", "Of an input or an output, with a Cast");
+    add_list(sub, "--rename", flags.rename, "OLD=NEW", "Of any tensor");
+    add_writing_options(sub);
+  }
+
+  void add_compare() {
+    CLI::App& sub =
+        add_command("compare", compare_command, "Find the first node at which two runs differ", kCompareExamples);
+    CompareArguments& flags = arguments_.compare;
+    add_optional(sub, "--against", flags.against, "SIDE",
+                 "reference (the default), onnxruntime, DEVICE[:PRECISION], or a folder of outputs");
+    add_optional(sub, "--rtol", flags.rtol, "X", "Relative tolerance: 1e-3, or 2e-2 below float32");
+    add_optional(sub, "--atol", flags.atol, "X", "Absolute tolerance: 1e-4, or 2e-2 below float32");
+    add_optional(sub, "--reduce", flags.reduced, "FILE", "Write a small model that still shows the fault");
+    sub.add_flag("--json", arguments_.json, "Print JSON");
+    add_running_options(sub);
+    add_compiling_options(sub, "The shape of a random input, as x=1x60x8; once for each input");
   }
 
   CLI::App app_{"Compiles ONNX models into engines, and runs them.", "ranvier"};

@@ -17,6 +17,34 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// The command has printed why it fails.
+struct ReportedFailure : std::exception {};
+
+using Words = std::vector<std::string>;
+
+struct SimplifyArguments {
+  Words fixed_shapes;
+  Words test_shapes;
+  Words unused_outputs;
+  std::optional<Words> skipped;
+  std::optional<bool> freeze_initializers;
+  std::optional<std::string> largest_tensor;
+  bool skip_folding = false;
+  bool skip_batch_norm = false;
+  int checks = 1;
+};
+
+struct EditArguments {
+  Words bypass, inputs, outputs, add_outputs, drop_outputs, dimensions, retype, rename;
+};
+
+struct CompareArguments {
+  std::optional<std::string> against;
+  std::optional<std::string> reduced;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
 struct Arguments {
   void (*command)(const Arguments&) = nullptr;  // null where help or the version was asked for, and has been printed
   std::string model;
@@ -28,6 +56,13 @@ struct Arguments {
   bool json = false;
   tools::BenchmarkOptions benchmark;
   tools::InspectOptions inspect;
+
+  std::string target;
+  bool overwrite = false;
+  bool external_data = false;
+  SimplifyArguments simplify;
+  EditArguments edit;
+  CompareArguments compare;
 };
 
 Arguments parse_arguments(const std::vector<std::string>& words);

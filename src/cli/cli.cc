@@ -15,6 +15,8 @@ int main(const std::vector<std::string>& arguments) {
   } catch (const UsageError& error) {
     complain("error", error.what());
     return 2;
+  } catch (const ReportedFailure&) {
+    return 1;
   } catch (const std::bad_alloc&) {
     complain("error", "out of memory");
   } catch (const std::exception& error) {

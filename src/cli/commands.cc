@@ -13,35 +13,6 @@ namespace {
 
 using detail::PortInfo;
 
-// Each is NAME=1x60x8, or has commas between its sizes. A scalar has no sizes.
-std::map<std::string, Ints> parse_shapes(const std::vector<std::string>& flags) {
-  std::map<std::string, Ints> shapes;
-  for (const std::string& flag : flags) {
-    const auto refuse = [&] { fail<UsageError>("--shape {}: expected NAME=SHAPE, such as x=1x60x8", flag); };
-    const size_t equals = flag.rfind('=');
-    if (equals == std::string::npos) refuse();
-    const auto [entry, is_new] = shapes.try_emplace(flag.substr(0, equals));
-    if (!is_new) fail<UsageError>("--shape is given twice for '{}'", entry->first);
-    const char* end = flag.data() + flag.size();
-    for (const char* separator = flag.data() + equals; separator != end && equals + 1 < flag.size();) {
-      const auto parsed = std::from_chars(separator + 1, end, entry->second.emplace_back());
-      separator = parsed.ptr;
-      if (parsed.ec != std::errc() || (separator != end && *separator != 'x' && *separator != ',')) refuse();
-    }
-  }
-  return shapes;
-}
-
-detail::Settings settings_of(const Arguments& arguments, bool fix_shapes = true) {
-  detail::Settings settings = arguments.settings;
-  settings.log = log;
-  if (!fix_shapes) return settings;
-  for (const auto& [name, shape] : parse_shapes(arguments.shapes)) {
-    settings.shapes[name] = detail::ShapeHint::exactly(shape);
-  }
-  return settings;
-}
-
 // Both a name and a path may hold '=', so the longest name that fits is taken.
 tools::Feed read_inputs(const detail::Signature& signature, const std::vector<std::string>& flags) {
   tools::Feed feed;
@@ -80,6 +51,34 @@ void generate_inputs(const detail::Core& core, const std::map<std::string, Ints>
 }
 
 }  // namespace
+
+std::map<std::string, Ints> parse_shapes(const std::vector<std::string>& flags) {
+  std::map<std::string, Ints> shapes;
+  for (const std::string& flag : flags) {
+    const auto refuse = [&] { fail<UsageError>("--shape {}: expected NAME=SHAPE, such as x=1x60x8", flag); };
+    const size_t equals = flag.rfind('=');
+    if (equals == std::string::npos) refuse();
+    const auto [entry, is_new] = shapes.try_emplace(flag.substr(0, equals));
+    if (!is_new) fail<UsageError>("--shape is given twice for '{}'", entry->first);
+    const char* end = flag.data() + flag.size();
+    for (const char* separator = flag.data() + equals; separator != end && equals + 1 < flag.size();) {
+      const auto parsed = std::from_chars(separator + 1, end, entry->second.emplace_back());
+      separator = parsed.ptr;
+      if (parsed.ec != std::errc() || (separator != end && *separator != 'x' && *separator != ',')) refuse();
+    }
+  }
+  return shapes;
+}
+
+detail::Settings settings_of(const Arguments& arguments, bool fix_shapes) {
+  detail::Settings settings = arguments.settings;
+  settings.log = log;
+  if (!fix_shapes) return settings;
+  for (const auto& [name, shape] : parse_shapes(arguments.shapes)) {
+    settings.shapes[name] = detail::ShapeHint::exactly(shape);
+  }
+  return settings;
+}
 
 void build_command(const Arguments& arguments) {
   std::error_code ignored;
@@ -127,6 +126,7 @@ void bench_command(const Arguments& arguments) {
 }
 
 void inspect_command(const Arguments& arguments) {
+  if (!arguments.output.empty()) return view_command(arguments);
   const tools::Inspection inspection = tools::inspect(arguments.model, settings_of(arguments), arguments.inspect);
   print(arguments.json ? tools::to_json(inspection) : tools::to_text(inspection));
 }

@@ -9,7 +9,6 @@
 #include "tools/npy.h"
 
 namespace ranvier::tools {
-namespace {
 
 Tensor read_tensor_file(const std::filesystem::path& path, DType expected, StringPool& strings) {
   const SharedBytes file = snapshot(path);
@@ -21,8 +20,6 @@ Tensor read_tensor_file(const std::filesystem::path& path, DType expected, Strin
     fail("cannot read '{}': {}", path.string(), error.what());
   }
 }
-
-}  // namespace
 
 Tensor generated(DType dtype, const Ints& shape, uint32_t seed) {
   Tensor tensor = Tensor::zeros(dtype, shape);
@@ -47,6 +44,12 @@ void Feed::read(const detail::PortInfo& port, const std::filesystem::path& path)
 void Feed::generate(const detail::PortInfo& port, const Ints& shape) {
   port.check_shape(shape);
   add(port, generated(port.dtype, shape));
+}
+
+void Feed::set(const std::string& name, const Datum& value) {
+  const detail::PortInfo port{.name = name, .is_sequence = value.is_list()};
+  entries_[name] = {.is_sequence = value.is_list()};
+  for (const Datum& item : value.is_list() ? value.items() : std::span(&value, 1)) add(port, item.tensor());
 }
 
 void Feed::add(const detail::PortInfo& port, const Tensor& tensor) {

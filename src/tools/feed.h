@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/strings.h"
 #include "engine/signature.h"
 #include "tools/array.h"
 
@@ -14,6 +15,9 @@ namespace ranvier::tools {
 // a count alike.
 Tensor generated(DType dtype, const Ints& shape, uint32_t seed = 0);
 
+// A .npy file, or a .pb file that holds a TensorProto. See read_npy for `expected`.
+Tensor read_tensor_file(const std::filesystem::path& path, DType expected, StringPool& strings);
+
 // The inputs of a run, read from files or made up.
 class Feed {
  public:
@@ -21,6 +25,8 @@ class Feed {
   void read(const detail::PortInfo& port, const std::filesystem::path& path);
   // A sequence gets one item.
   void generate(const detail::PortInfo& port, const Ints& shape);
+  // A tensor, or a sequence of them.
+  void set(const std::string& name, const Datum& value);
 
   bool has(const std::string& name) const { return entries_.contains(name); }
   // They last as long as this does not change.
