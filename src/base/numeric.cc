@@ -1,5 +1,6 @@
 #include "base/numeric.h"
 
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -66,7 +67,31 @@ Converter with_native_type(DType dtype, Visit visit) {
   }
 }
 
+// A GPU's half precisions narrow every weight of a model, so these two have loops of their own.
+uint16_t float16_code(uint32_t magnitude) {
+  constexpr uint32_t kLeastNormal = 113U << 23;
+  constexpr uint32_t kOverflow = 143U << 23;
+  if (magnitude >= kOverflow) return magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
+  // Adding a half leaves a subnormal's code in the last bits, rounded.
+  if (magnitude < kLeastNormal) return std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F);
+  return (magnitude - (112U << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+}
+
+uint16_t bfloat16_code(uint32_t magnitude) {
+  return magnitude > 0x7f800000 ? 0x7fc0 : (magnitude + 0x7fff + (magnitude >> 16 & 1)) >> 16;
+}
+
+template <auto kCodeOf>
+void narrow_floats(void* result, const void* source, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = load<uint32_t>(source, i);
+    store<uint16_t>(result, i, (bits >> 16 & 0x8000) | kCodeOf(bits & 0x7fffffff));
+  }
+}
+
 Converter direct_converter(DType to, DType from) {
+  if (from == DType::Float32 && to == DType::Float16) return narrow_floats<float16_code>;
+  if (from == DType::Float32 && to == DType::BFloat16) return narrow_floats<bfloat16_code>;
   // Integers of one size wrap alike, but for uint64, which saturates elsewhere. That halves the loops.
   if (to == DType::Int8) to = DType::UInt8;
   if (to == DType::Int16) to = DType::UInt16;

@@ -144,5 +144,20 @@ TEST(Conversion, RefusesWhatIsNoNumber) {
             "cannot convert string to float32");
 }
 
+TEST(Numeric, NarrowsFloat32ToSixteenBitsAsItDoesFloat64) {
+  // Every sign, exponent and leading mantissa, with the last bits on a tie and on either side of one.
+  std::vector<uint32_t> codes;
+  for (uint32_t leading = 0; leading < 1U << 20; ++leading) {
+    for (const uint32_t last : {0, 1, 0xfff}) codes.push_back(leading << 12 | last);
+  }
+  Tensor floats = Tensor::of<uint32_t>({std::ssize(codes)}, codes);
+  floats.dtype = DType::Float32;
+  for (const DType dtype : {DType::Float16, DType::BFloat16}) {
+    const Tensor direct = converted(floats, dtype);
+    const Tensor expected = converted(converted(floats, DType::Float64), dtype);
+    EXPECT_TRUE(std::equal(direct.data, direct.data + direct.bytes(), expected.data)) << name_of(dtype);
+  }
+}
+
 }  // namespace
 }  // namespace ranvier
