@@ -189,6 +189,7 @@ RANVIER_DOUBLE_EXPORT cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/,
   const Product product(operation, a_layout, b_layout, c_layout, d_layout);
   if (algorithm->data[kWorkspaceBytes] > workspace_bytes)
     violation("cuBLASLt's workspace is too small for its algorithm");
+  count_call("cuBLASLt products");
   const auto factor = [&](const void* value) {
     return product.d.type == CUDA_R_64F ? *static_cast<const double*>(value) : *static_cast<const float*>(value);
   };

@@ -181,12 +181,15 @@ RANVIER_DOUBLE_EXPORT cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cu
                                                                        CUDNN_TYPE_INT64, 1, &count, &workspace_bytes);
   if (status != CUDNN_STATUS_SUCCESS) return status;
   const std::shared_ptr<Record> planned = record_of(plan);
+  const Record& graph =
+      planned->part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+  count_call("cuDNN convolutions");
+  if (graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).size() > 1) count_call("cuDNN epilogues");
   const bool rounds =
       uses_tensor_cores(planned->value<cudnnBackendDescriptor_t>(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
-  enqueue(handle->stream, "cudnnBackendExecute", [planned, addresses = record_of(pack), workspace_bytes, rounds] {
+  enqueue(handle->stream, "cudnnBackendExecute", [graph, addresses = record_of(pack), workspace_bytes, rounds] {
     use_workspace(addresses->value<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE), workspace_bytes);
-    const Record& configuration = planned->part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
-    run_operations(configuration.part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH), *addresses, rounds);
+    run_operations(graph, *addresses, rounds);
   });
   return CUDNN_STATUS_SUCCESS;
 }

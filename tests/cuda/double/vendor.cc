@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "base/small_floats.h"
-#include "cuda/double/double.h"
+#include "cuda/double/driver.h"
 
 namespace ranvier::cuda_double {
 namespace {
@@ -61,6 +61,11 @@ void Numbers::set(int64_t index, double value) const {
     case Number::Float64: static_cast<double*>(data_)[index] = value; return;
     default: static_cast<float*>(data_)[index] = static_cast<float>(value);
   }
+}
+
+void count_call(const char* name) {
+  const std::lock_guard lock(big_lock());
+  ++counter(name);
 }
 
 double dot(const double* a, const double* b, int64_t count) {

@@ -33,6 +33,9 @@ class Numbers {
   void* data_;
 };
 
+// Adds one to what `ranvier_double_get` gives for this name.
+void count_call(const char* name);
+
 double dot(const double* a, const double* b, int64_t count);
 
 // Checks a workspace and ruins it, as a kernel may. Call it in the queued work.

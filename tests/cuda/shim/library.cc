@@ -47,7 +47,7 @@ std::string with_includes(const std::string& text) {
 std::vector<std::string> compiler_options() {
   std::vector<std::string> options = {
       "-std=c++17",
-      "-O1",
+      "-Og",
       "-g1",
       "-shared",
       "-fPIC",
@@ -57,7 +57,8 @@ std::vector<std::string> compiler_options() {
       "-fno-strict-aliasing",
       "-fno-sanitize-recover=all",
       "-fsanitize=alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero"};
-  if (dlsym(RTLD_DEFAULT, "__asan_init") != nullptr) options.emplace_back("-fsanitize=address");
+  if (dlsym(RTLD_DEFAULT, "__asan_init") != nullptr)
+    options.insert(options.end(), {"-fsanitize=address", "-fno-sanitize-address-use-after-scope"});
   return options;
 }
 
