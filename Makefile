@@ -21,8 +21,8 @@ TOOLS = $(abspath $(VENV))/bin
 WITH_RANVIER = PYTHONPATH=$(abspath $(BUILD))/python $(TOOLS)/python
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-FILES ?= $(shell find bench examples include python scripts src tests -regex '.*\.\(h\|cc\|py\|pyi\)')
-CPP_FILES = $(filter %.h %.cc,$(FILES))
+FILES ?= $(shell find bench examples include python scripts src tests -regex '.*\.\(h\|cc\|cuh\|py\|pyi\)')
+CPP_FILES = $(filter %.h %.cc %.cuh,$(FILES))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
 .PHONY: demo build test lint lint-quick lint-tidy format bench bench-kernels clean packages lint-packages configure front-ends
