@@ -3,5 +3,5 @@
 extern "C" {
 
 void* __wrap_dlopen(const char* /*path*/, int /*flags*/) { return nullptr; }
-const char* __wrap_dlerror() { return "this is a static program, which runs on the CPU only"; }
+const char* __wrap_dlerror() { return "this is a static program, which loads no libraries"; }
 }
