@@ -265,3 +265,13 @@ def test_dropout_in_training_scales_what_it_keeps():
     y, mask = by_ranvier(*one_node("Dropout", 22, [x, np.float32(0.75), np.True_], outputs=2, seed=1))
     assert_same(y, x * mask * 4)
     assert 0.23 < mask.mean() < 0.27
+
+
+@pytest.mark.parametrize("name, attributes", [("RandomNormal", {"scale": 2.0}), ("RandomUniform", {"low": -3.0})])
+def test_a_random_operator_with_a_shape_draws_as_the_one_with_an_input(name, attributes):
+    wanted = by_ranvier(*one_node(f"{name}Like", 22, [floats(5, 3)], seed=1.0, **attributes))
+    assert_same(by_ranvier(*one_node(name, 22, [], shape=[5, 3], seed=1.0, **attributes)), wanted, 0, 0)
+
+
+def test_simplified_layer_normalization():
+    check_node("SimplifiedLayerNormalization", 17, [floats(2, 3, 8), floats(8)], axis=-1, epsilon=0.01)

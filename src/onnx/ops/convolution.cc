@@ -1,3 +1,4 @@
+#include "onnx/ops/any_type.h"
 #include "onnx/ops/family.h"
 #include "onnx/ops/window.h"
 
@@ -71,10 +72,12 @@ Terms col2im(const Node& n) {
   const Shape leading{columns.dim(0), floor_div(columns.dim(1), product(kernel))};
   const Term updates = n.shaped(columns, {leading[0], leading[1] * product(kernel), product(blocks)}, "the input")
                            .reshape(leading + Shape{positions.count()});
-  Term y = make(ir::ScatterElements{2, ir::Combine::Sum},
-                {n.zeros(columns.dtype(), leading + Shape{product(padded)}),
-                 positions.reshape({positions.count()}).broadcast(updates.shape()), updates})
-               .reshape(leading + padded);
+  const auto sum = [&](Term part) {
+    return make(ir::ScatterElements{2, ir::Combine::Sum},
+                {n.zeros(part.dtype(), leading + Shape{product(padded)}),
+                 positions.reshape({positions.count()}).broadcast(part.shape()), part});
+  };
+  Term y = apply_linear(n, updates, false, sum).reshape(leading + padded);
   for (int axis = 0; axis < axes; ++axis) y = y.slice(2 + axis, window.before[axis], image[axis]);
   return {y};
 }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "onnx/ops/any_type.h"
 #include "onnx/ops/family.h"
 #include "onnx/ops/window.h"
 
@@ -79,7 +80,13 @@ Term resample(const Node& n, ir::Resize op, Term x, std::vector<Stretch> stretch
     scales.push_back(stretch.scale);
     regions.push_back(stretch.region ? stretch.region : n.zeros(DType::Float32, {2, 1}));
   }
-  return op.axes.empty() ? x : make(std::move(op), {x, concat(scales, 0), concat(regions, 1)});
+  if (op.axes.empty()) return x;
+  if (op.outside_value != 0 && (is_complex(x.dtype()) || x.dtype() == DType::String)) {
+    fail("its extrapolation_value must be 0 for an input of {}", name_of(x.dtype()));
+  }
+  return apply_linear(n, x, op.interpolation == ir::Interpolation::Nearest, [&](Term part) {
+    return make(op, {part, concat(scales, 0), concat(regions, 1)});
+  });
 }
 
 // Upsample, and Resize before opset 11.
@@ -143,7 +150,10 @@ Terms grid_sample(const Node& n) {
   const ir::GridSample op{kModes[mode],
                           static_cast<ir::Border>(n.choice("padding_mode", {"zeros", "border", "reflection"})),
                           n.flag("align_corners")};
-  return {channels_first(make(op, {channels_last(x), n.input(1, x.rank(), x.rank())}))};
+  const Term grid = n.input(1, x.rank(), x.rank());
+  return {apply_linear(n, x, op.interpolation == ir::Interpolation::Nearest, [&](Term part) {
+    return channels_first(make(op, {channels_last(part), grid}));
+  })};
 }
 
 Terms affine_grid(const Node& n) {

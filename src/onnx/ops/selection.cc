@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include "onnx/ops/any_type.h"
 #include "onnx/ops/callback.h"
 #include "onnx/ops/family.h"
 
@@ -15,7 +16,11 @@ Terms top_k(const Node& n) {
 }
 
 Terms non_zero(const Node& n) {
-  const Term x = n.input(0);
+  Term x = n.input(0);
+  if (is_complex(x.dtype())) {
+    const auto [real, imaginary] = real_and_imaginary(n, x);
+    x = map(Fn::Or, real.cast(DType::Bool), imaginary.cast(DType::Bool));
+  }
   const Term present =
       x.dtype() == DType::String ? map(Fn::Not, map(Fn::Equal, x, n.zeros(x.dtype(), {}))) : x.cast(DType::Bool);
   return {make(ir::NonZero{}, {present}).transpose({1, 0})};
