@@ -11,6 +11,8 @@ from ranvier._port import Port
 from ranvier._reports import Comparison, Culprit, Finding, Findings, Place, Simplification
 from ranvier._step import Step
 from ranvier._tools import check, compare, edit, simplify, view
+from ranvier._torch import from_torch
+from ranvier.tensorflow._convert import from_tensorflow
 
 __all__ = [
     "Context",
@@ -22,6 +24,8 @@ __all__ = [
     "Step",
     "__version__",
     "build",
+    "from_tensorflow",
+    "from_torch",
     "gpus",
     "load",
     "load_plugin",
