@@ -209,11 +209,23 @@ std::optional<View> Planner::wished_by(const Node& user, const Value* value) {
   }
   if (!user.op.is<Concat>() || appends_.contains(&user)) return std::nullopt;
   const int64_t axis = user.op.as<Concat>().axis;
-  Dim start = 0;
-  for (size_t i = 0; user.inputs[i] != value; ++i) start = start + user.inputs[i]->dim(axis);
+  const Dim start = start_in(user, value);
   if (!is_known({start})) return std::nullopt;
   View part = sliced(concat_home(user), axis, start, value->dim(axis));
   return part.shape == value->shape() ? std::optional(part) : std::nullopt;
+}
+
+// Found for all parts at once, since an unrolled loop joins hundreds.
+Dim Planner::start_in(const Node& concat, const Value* part) {
+  std::unordered_map<const Value*, Dim>& starts = concat_starts_[&concat];
+  if (starts.empty()) {
+    Dim start = 0;
+    for (const Value* input : concat.inputs) {
+      starts.try_emplace(input, start);
+      start = start + input->dim(concat.op.as<Concat>().axis);
+    }
+  }
+  return starts.at(part);
 }
 
 View Planner::concat_home(const Node& concat) {

@@ -41,6 +41,7 @@ class Planner {
   View home_of(const ir::Value* value, Layout layout);
   std::optional<View> wished_by(const ir::Node& user, const ir::Value* value);
   View concat_home(const ir::Node& concat);
+  Dim start_in(const ir::Node& concat, const ir::Value* part);
   bool is_known(const Shape& shape) const;
 
   int new_block(Block::Kind kind);
@@ -71,7 +72,8 @@ class Planner {
   int concat_depth_ = 0;
   std::vector<const ir::Origin*> origins_;  // of the group being planned
   std::unordered_map<const ir::Value*, Planned> planned_;
-  std::unordered_map<const ir::Value*, View> homes_;          // that have been settled ahead of the value
+  std::unordered_map<const ir::Value*, View> homes_;  // that have been settled ahead of the value
+  std::unordered_map<const ir::Node*, std::unordered_map<const ir::Value*, Dim>> concat_starts_;
   std::unordered_map<const ir::Node*, Reservation> appends_;  // of each Concat that grows a cache in place
   std::unordered_set<Dim, DimHash> known_symbols_;
 };
