@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "tools/edit.h"
 #include "trtexec/log.h"
 #include "trtexec/text.h"
 
@@ -53,12 +54,15 @@ void read_types(const Flags& flags, const std::string& flag, const std::vector<P
 
 Model read_with_formats(const Flags& flags) {
   const std::filesystem::path path = flags.text("onnx").value_or("");
-  const Model model(path);
+  Model model(path);
   Types changes;
   read_types(flags, "inputIOFormats", model.inputs(), changes);
   read_types(flags, "outputIOFormats", model.outputs(), changes);
-  if (!changes.empty()) fail("the type of '{}' cannot be changed", changes.begin()->first);
-  return model;
+  if (changes.empty()) return model;
+  tools::Document document(tools::ModelSource{path}.read());
+  tools::edit(document, {.retype = changes});
+  const std::string edited = document.serialized();
+  return Model(Span<std::byte>(std::as_bytes(std::span(edited))));
 }
 
 }  // namespace ranvier::trtexec

@@ -190,6 +190,37 @@ def test_setting_an_input_shape_fixes_it(logger):
     assert builder.build_engine(network, config).get_binding_shape("y") == (2, 3)
 
 
+def test_inputs_and_outputs_can_be_changed(logger):
+    builder, network, config = parsed(logger, CHAIN.replace("[n, 3] x", "[1, 3] x"))
+    x, y, inner = network.get_input(0), network.get_output(0), network.get_layer(0).get_output(0)
+    assert (network.num_layers, inner.name, inner.shape, inner.dtype) == (2, "inner", (1, 3), trt.float32)
+    x.name, x.shape, x.dtype = "pixels", (-1, 3), trt.uint8
+    network.unmark_output(y)
+    network.mark_output(inner)
+    inner.dtype = trt.float16
+    add_profile(builder, config, "pixels", (1, 3), (2, 3), (4, 3))
+    engine = builder.build_engine(network, config)
+    assert list(engine) == ["pixels", "inner"] and inner.shape == (-1, 3)
+    pixels = np.uint8([[1, 2, 3], [4, 5, 255]])
+    assert_close(run_by_name(engine.create_execution_context(), pixels), [-np.float16(pixels)])
+
+
+def test_the_parser_gives_each_fault(logger):
+    parser = trt.OnnxParser(trt.Builder(logger).create_network(), logger)
+    model = parse("g (float[2] x, int32[2] i) => (float[2] y, float[2] z) { a = Neg(x) y = Nonesuch(a) z = Add(x, i) }")
+    assert not parser.parse(model.SerializeToString()) and parser.num_errors == len(logger.errors) == 2
+    unknown, mistyped = sorted(map(parser.get_error, range(2)), key=trt.ParserError.node)
+    assert str(unknown).startswith("In node 1 with name: y and operator: Nonesuch (parse): UNSUPPORTED_NODE: ")
+    assert (mistyped.node(), mistyped.code()) == (2, trt.ErrorCode.INVALID_NODE) and "int32" in mistyped.desc()
+    assert parser.supports_operator("Loop") and not parser.supports_operator("Nonesuch")
+
+    parser.clear_errors()
+    assert not parser.parse_from_file("absent.onnx") and "absent.onnx" in parser.get_error(0).desc()
+    assert parser.get_error(0).code() == trt.ErrorCode.MODEL_DESERIALIZE_FAILED
+    assert not parser.parse(parse("g (string[1] s) => (string[1] t) { t = Identity(s) }").SerializeToString())
+    assert "'s' is not a tensor of numbers" in parser.get_error(1).desc()
+
+
 def test_external_data_is_found_by_the_path(logger, tmp_path):
     model = parse("g (float[3] x) => (float[3] y) { y = Add(x, w) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2, 3]), "w"))

@@ -2,7 +2,9 @@
 
 import sys
 
+import numpy as np
 import pytest
+from polygraphy import constants
 from polygraphy.backend import trt as loaders
 from polygraphy.backend.trt import util
 from polygraphy.exception import PolygraphyException
@@ -40,6 +42,14 @@ def test_it_fills_in_a_profile_and_describes_the_engine():
     engine = loaders.engine_from_network(loaders.network_from_onnx_bytes(DETECTOR.read_bytes()))
     text = util.str_from_engine(engine, engine.create_execution_context(), show_layers=True)
     assert "input_tensor:0 [dtype=uint8, shape=(1, -1, -1, 3)]" in text and "min=(1, 1, 1, 3)" in text
+
+
+def test_it_marks_every_tensor_as_an_output():
+    network = loaders.NetworkFromOnnxBytes(parse(CHAIN).SerializeToString())
+    engine = loaders.engine_from_network(loaders.ModifyNetworkOutputs(network, outputs=constants.MARK_ALL))
+    x = np.float32([[1, -2, 3]])
+    outputs = dict(zip(list(engine)[1:], run_by_name(engine.create_execution_context(), x)))
+    assert_close([outputs["inner"], outputs["y"]], [-x, np.maximum(-x, 0)])
 
 
 def test_it_reports_a_parser_error():

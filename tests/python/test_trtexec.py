@@ -110,6 +110,13 @@ def test_raw_files_and_printed_outputs():
     assert np.array_equal(np.float32(re.search(r"y: \(2x3\)\n.*\[I\] (.*)", log)[1].split()), y)
 
 
+def test_formats_change_the_types_of_inputs_and_outputs():
+    formats = "--inputIOFormats=fp16:chw,uint8:chw+hwc8 --outputIOFormats=fp16:chw16"
+    assert "'chw16' is ignored" in trtexec(f"--onnx=TWO {formats} --saveEngine=e --skipInference")
+    y = ranvier.load("e").run({"left": np.float16([[1, 2, 3]]), "right": np.uint8([[0, 5, 200]])})["y"]
+    assert_close([y], [np.float16([[1, -3, -197]])])
+
+
 def test_a_name_from_a_model_stays_text():
     name = '../a"\x1b[2J\nb'
     model = parse("g (float[2] x) => (float[2] y) { y = Neg(x) }")

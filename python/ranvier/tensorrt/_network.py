@@ -256,7 +256,7 @@ class INetworkDefinition(Resource):
                 edits["shapes"][name] = [None if size == -1 else size for size in shape]
         if outputs != [port.name for port in self._model.outputs]:
             edits["outputs"] = outputs
-        return ranvier.edit(self._source, **edits) if any(edits.values()) else self._model, fixed  # type: ignore[attr-defined]
+        return ranvier.edit(self._source, **edits) if any(edits.values()) else self._model, fixed
 
     def _finished(self) -> tuple[ranvier.Model | bytes, dict[str, Any]]:
         """As `_edited`, with every change that the script has made."""

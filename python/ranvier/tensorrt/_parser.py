@@ -116,4 +116,16 @@ class OnnxParser(Resource):
         return True
 
     def _faults_in(self, source: Source, model: ranvier.Model) -> list[ParserError]:
-        return []
+        indices = {name: index for index, (name, *_) in enumerate(model._core.nodes())}
+        errors = []
+        for fault in ranvier.check(source).faults:
+            places = [f"in node '{place.node}' ({place.operator})" for place in reversed(fault.within)]
+            text = ": ".join(filter(None, [fault.subject, " ".join(places), fault.message]))
+            text += f"; {fault.remedy}" if fault.remedy else ""
+            if fault.node is None or fault.operator is None:
+                errors.append(ParserError(ErrorCode.INVALID_GRAPH, text))
+                continue
+            code = ErrorCode.INVALID_NODE if self.supports_operator(fault.operator) else ErrorCode.UNSUPPORTED_NODE
+            index = indices.get(fault.within[0].node if fault.within else fault.node, -1)
+            errors.append(ParserError(code, text, index, fault.node, fault.operator))
+        return errors
