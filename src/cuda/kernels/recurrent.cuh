@@ -43,7 +43,8 @@ class Weights {
   template <bool kIsAligned, class T>
   DEVICE float multiply(const T* row) const {
     float sums[4] = {};
-    const auto add = [&](int chunk, const Chunk& weights) {
+    // By value, the chunk is one load and not four.
+    const auto add = [&](int chunk, Chunk weights) {
       const int first = (chunk * kParts + threadIdx.x % kParts) * 4;
       Pack<T, 4> x;
       if (kIsAligned && (kDepth % (4 * kParts) == 0 || chunk + 1 < kChunks)) {
