@@ -66,7 +66,7 @@ def test_it_has_both_commands(environment):
 def test_the_sdist_has_all_that_a_build_reads():
     with tarfile.open(newest("*.tar.gz")) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
-    sources = "CMakeLists.txt", "pyproject.toml", "README.md", "cmake", "include", "python", "src"
+    sources = "CMakeLists.txt", "pyproject.toml", "README.md", "cmake", "include", "python", "scripts", "src"
     tracked = subprocess.run(["git", "ls-files", *sources], stdout=subprocess.PIPE, text=True, check=True).stdout
     assert set(tracked.split()) - names == set()
     assert [name for name in names if name.startswith(("build", ".venv", "dist"))] == []
