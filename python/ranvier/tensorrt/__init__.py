@@ -8,8 +8,9 @@ docs/migrating.md says what takes effect, what is ignored and what is refused.
 from typing import NoReturn
 
 from ranvier.tensorrt._builder import Builder
+from ranvier.tensorrt._callbacks import IOutputAllocator, IProfiler, Profiler
 from ranvier.tensorrt._config import IBuilderConfig, ITimingCache
-from ranvier.tensorrt._context import IExecutionContext, IOutputAllocator, IProfiler, Profiler
+from ranvier.tensorrt._context import IExecutionContext
 from ranvier.tensorrt._engine import EngineInspector, ICudaEngine, IStreamReader, Runtime
 from ranvier.tensorrt._extras import (
     IInt8Calibrator,
