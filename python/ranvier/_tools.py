@@ -73,8 +73,12 @@ def simplify(
     report, data = run_simplifier(model, inputs, options)
     return Simplification(
         model=data,
-        **{key: report[key] for key in ("nodes_before", "nodes_after", "checks_passed")},
-        **{key: findings(report[key]) for key in ("changes", "faults", "notes")},
+        nodes_before=report["nodes_before"],
+        nodes_after=report["nodes_after"],
+        changes=findings(report["changes"]),
+        faults=findings(report["faults"]),
+        notes=findings(report["notes"]),
+        checks_passed=report["checks_passed"],
     )
 
 
@@ -236,7 +240,7 @@ def _as_file(value: Any) -> Npy:
     import numpy as np
 
     if isinstance(value, dict):
-        return [_as_file(np.array(list(value))), _as_file(np.float32(list(value.values())))]
+        return [_as_file(np.array(list(value))), _as_file(np.array(list(value.values()), np.float32))]
     if value is None or (isinstance(value, list) and all(isinstance(item, np.ndarray | dict) for item in value)):
         return [_as_file(item) for item in value or []]
     array = np.asarray(value, order="C")

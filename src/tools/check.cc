@@ -46,7 +46,8 @@ std::vector<Remark> notes_on(const detail::Core& core) {
           "a rank, or an operand such as its axes, is known only at run time, so it and what follows from it are "
           "compiled on first use",
           "give each input a shape, and export such operands as constants"};
-    } else if (step.kernel.starts_with("reference.") && !(is_cpu && step.is_small)) {
+    } else if (step.kernel.starts_with("reference.") &&
+               !(is_cpu && (step.is_small || step.kernel.starts_with("reference.list_")))) {
       note = {fmt::format("it runs on {}, {}", is_cpu ? "a plain, slow kernel" : "the host, with copies both ways",
                           step.kernel),
               "'ranvier bench --profile' shows whether that matters"};

@@ -84,6 +84,12 @@ def test_the_first_node_that_diverges_is_named(tmp_path):
     assert result.reduced_nodes == 1 and not ranvier.compare(tmp_path / "small.onnx", **exact).passed
 
 
+def test_a_nan_that_both_sides_have_does_not_hide_a_divergence():
+    model = model_of("g (float[999] x) => (bool[999] n, float[999] y) { r = Sqrt (x)  n = IsNaN (r)  y = Erf (x) }")
+    assert ranvier.compare(model).culprit.node == "r"
+    assert ranvier.compare(model, rtol=0, atol=0).culprit.node == "y"
+
+
 @pytest.mark.parametrize("case", [case for case in cases_in("exporters", "field") if "unrolled" not in case.id])
 def test_a_case_agrees_with_its_data_set(case):
     result = ranvier.compare(case / "model.onnx", against=case / "test_data_set_0", rtol=1e-2, atol=1e-2)

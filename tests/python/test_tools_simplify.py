@@ -64,6 +64,11 @@ def test_a_fixed_shape_leaves_one_reshape_and_one_transpose(tmp_path):
     assert (shape_of(result.graph.input[0]), shape_of(result.graph.output[0])) == ([2, 64, 4], [2, 4, 8, 8])
 
 
+def test_a_first_state_of_zeros_is_left_out():
+    result = simplified(onnx.load(EXPORTERS / "keras_lstm2_fused" / "model.onnx"), {"args_0": floats(2, 60, 8)})
+    assert "Expand" not in operators(result)
+
+
 def test_a_computed_shape_becomes_a_constant_that_still_fits_an_empty_batch():
     model = model_of(
         """g (float[N, S, 6] x) => (float[N, S, 2, 3] y, float[?, ?] z) {
@@ -181,6 +186,16 @@ def test_folding_never_inflates():
     result = simplified(model)
     assert set(operators(result)) >= {"Expand", "Transpose", "DequantizeLinear"} and "Split" not in operators(result)
     assert result.ByteSize() <= model.ByteSize() + 16
+
+
+def test_a_model_without_the_standard_domain_gains_no_standard_node():
+    model = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["ai.onnx.ml": 1]>
+        g (float[2] x) => (float[2] y, float[2] a, float[2] b) <float[2] w = {-1, 1}> {
+            y = ai.onnx.ml.Binarizer (w)  a = ai.onnx.ml.Binarizer (x)  b = ai.onnx.ml.Binarizer (x)
+        }"""
+    )
+    assert operators(simplified(model, {"x": floats(2)})) == {"Binarizer": 2}
 
 
 def test_random_numbers_are_neither_folded_nor_merged():

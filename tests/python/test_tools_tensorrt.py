@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+import lstm_model
 import ranvier
 from onnx_support import assert_same, by_onnxruntime, by_ranvier, floats, ints
 from test_onnx_cases import cases_in
@@ -94,6 +95,11 @@ def test_an_exported_cell_becomes_its_operator(name, operator):
     assert operators(result)[operator] == 1 and "Loop" not in operators(result) and not report.faults
     assert f"became one {operator}" in report.changes[-1].message and report.changes[-1].operator == "Loop"
     assert_gives_expected_outputs(result, EXPORTERS / name, run=by_onnxruntime)
+
+
+def test_a_cell_in_a_loop_that_is_always_entered():
+    result = simplified(lstm_model.make_model(), {"x": floats(2, 7, 8)}, {"x": floats(1, 1, 8)}, target="tensorrt")
+    assert operators(result)["LSTM"] == 1 and "Loop" not in operators(result)
 
 
 @pytest.mark.parametrize("name", CELLS)

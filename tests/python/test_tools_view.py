@@ -10,6 +10,9 @@ from tools_support import EXPORTERS, HOSTILE, command, model_of, saved
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium")
 LSTM = EXPORTERS / "keras_lstm2_loop_opset11" / "model.onnx"
+BOXES_OVERLAP = """[...document.querySelectorAll(".box:not(.open) > rect")].map((each) => each.getBoundingClientRect())
+    .some((a, i, all) => all.slice(0, i).some((b) => a.left < b.right && b.left < a.right &&
+                                                     a.top < b.bottom && b.top < a.bottom))"""
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,7 @@ def find(browser, text):
 def test_a_loop_closes_and_opens(browser, show):
     show(LSTM)
     assert "float32[unk__2822, 60, 8]" in browser.texts(".port .detail")
+    assert not browser.evaluate(BOXES_OVERLAP)
     find(browser, "Loop")
     for is_open in (False, True):
         browser.click(".holder > .title")

@@ -104,23 +104,24 @@ class Tracer {
     for (const std::string& name : node.outputs) {
       if (name.empty()) continue;
       Culprit culprit{.node = origin, .tensor = document_.original_name(name)};
-      for (size_t side = 0; side < scopes.size(); ++side) {
+      // Where two sides are followed, their outputs differ, and a NaN that both have is not why.
+      if (scopes.size() > 1) {
+        const auto how = difference(scopes[0].at(name), scopes[1].at(name), tolerance_);
+        if (!how) continue;
+        culprit.detail = *how;
+      }
+      for (size_t side = 0; side < scopes.size() && !is_meant(node); ++side) {
         const Finiteness made = finiteness_of(scopes[side].at(name));
-        if (made == Finiteness::Finite || is_meant(node)) continue;
         const auto holds_as_much = [&](const std::string& in) {
           return finiteness_of(value(scopes[side], in)) >= made;
         };
-        if (std::ranges::any_of(node.inputs, holds_as_much)) continue;
+        if (made == Finiteness::Finite || std::ranges::any_of(node.inputs, holds_as_much)) continue;
         culprit.kind = made == Finiteness::Infinite ? Culprit::Kind::Infinity : Culprit::Kind::NotANumber;
         culprit.side = side;
         return culprit;
       }
-      if (scopes.size() < 2) continue;
-      if (const auto how = difference(scopes[0].at(name), scopes[1].at(name), tolerance_)) {
-        culprit.detail = *how;
-        culprit.side = 1;
-        return culprit;
-      }
+      culprit.side = scopes.size() - 1;
+      if (scopes.size() > 1) return culprit;
     }
     return std::nullopt;
   }

@@ -1,34 +1,13 @@
-// Turns a Document back into a file. This is the only part of the tools that sees protobuf.
+// Turns a Document back into a file.
 #include <google/protobuf/io/coded_stream.h>
-#include <ranvier_onnx.pb.h>
 
 #include <climits>
 
 #include "base/atomic_file.h"
-#include "onnx/read/convert.h"
 #include "onnx/read/tensors.h"
-#include "onnx/read/wire.h"
-#include "tools/model/document.h"
+#include "tools/model/original.h"
 
 namespace ranvier::tools {
-
-namespace proto = onnx::proto;
-
-struct Document::Original {
-  struct Initializer {
-    const std::byte* data = nullptr;  // by which to tell that it is unchanged
-    const proto::TensorProto* dense = nullptr;
-    const proto::SparseTensorProto* sparse = nullptr;
-  };
-
-  std::shared_ptr<const onnx::Model> model;
-  proto::ModelProto header;  // all but the graph
-  std::unique_ptr<proto::GraphProto> graph;
-  std::vector<const proto::NodeProto*> nodes;  // by id
-  // By first name.
-  std::unordered_map<std::string, const proto::ValueInfoProto*> declarations;
-  std::unordered_map<std::string, Initializer> initializers;
-};
 
 namespace {
 
@@ -42,52 +21,6 @@ constexpr size_t kPageBytes = 4096;
 constexpr int kFirstVersionWithPlainInitializers = 4;
 
 Bytes bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
-
-template <class Names>
-std::string first_of(const Names& names) {
-  const auto found = std::find_if(names.begin(), names.end(), [](const std::string& name) { return !name.empty(); });
-  return found == names.end() ? "" : *found;
-}
-
-const proto::AttributeProto* attribute_of(const proto::NodeProto* node, const std::string& name) {
-  if (node == nullptr) return nullptr;
-  for (const auto& each : node->attribute()) {
-    if (each.name() == name) return &each;
-  }
-  return nullptr;
-}
-
-void index_graph(const Document& document, Graph& graph, const proto::GraphProto& file, Document::Original& original) {
-  std::unordered_map<std::string, const proto::ValueInfoProto*> declarations;
-  for (const auto* list : {&file.input(), &file.output(), &file.value_info()}) {
-    for (const auto& each : *list) declarations.emplace(each.name(), &each);
-  }
-  const auto declare = [&](const std::string& name) {
-    const auto found = declarations.find(document.original_name(name));
-    if (found != declarations.end()) original.declarations.emplace(name, found->second);
-  };
-  for_each_definition(graph, declare);
-  for (const Port& port : graph.outputs) declare(port.name);
-
-  std::unordered_map<std::string, Document::Original::Initializer> initializers;
-  for (const auto& each : file.initializer()) initializers[each.name()].dense = &each;
-  for (const auto& each : file.sparse_initializer()) initializers[each.values().name()].sparse = &each;
-  for (const auto& [name, value] : graph.initializers) {
-    (original.initializers[name] = initializers[document.original_name(name)]).data = value.data;
-  }
-
-  std::unordered_map<std::string, const proto::NodeProto*> makers;
-  for (const auto& each : file.node()) makers.emplace(first_of(each.output()), &each);
-  for (Node& node : graph.nodes) {
-    const proto::NodeProto* maker = makers.at(document.original_name(first_of(node.outputs)));
-    node.id = static_cast<int>(original.nodes.size());
-    original.nodes.push_back(maker);
-    for (const Attribute& each : node.attributes) {
-      const proto::AttributeProto* held = each.graph ? attribute_of(maker, each.name) : nullptr;
-      if (held != nullptr) index_graph(document, *each.graph, held->g(), original);
-    }
-  }
-}
 
 // Types narrower than a byte are packed in a file.
 std::string packed(const Tensor& tensor) {
@@ -390,29 +323,6 @@ bool needs_external_data(const Document& document, const Destination& destinatio
 std::filesystem::path data_path(const Destination& destination) { return destination.path.string() + ".data"; }
 
 }  // namespace
-
-void Document::index_original(std::shared_ptr<const onnx::Model> model) {
-  auto original = std::make_shared<Original>();
-  const std::string& bytes = model->parts().graph;
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
-  stream.SetRecursionLimit(onnx::kMaxMessageDepth);
-  if (!original->header.ParseFromCodedStream(&stream)) fail("{}: its graph cannot be read again", label());
-  original->graph.reset(original->header.release_graph());
-  original->model = std::move(model);
-  index_graph(*this, graph(), *original->graph, *original);
-  original_ = std::move(original);
-}
-
-int64_t Document::ir_version() const { return original_->header.ir_version(); }
-
-std::optional<Port> Document::declared_port(const std::string& name) const {
-  const auto found = original_->declarations.find(first_name(name));
-  if (found == original_->declarations.end()) return std::nullopt;
-  Port port = onnx::port_of(*found->second);
-  port.name = name;
-  return port;
-}
 
 void Document::refuse_to_overwrite(const Destination& destination) const {
   if (destination.overwrite) return;

@@ -154,10 +154,10 @@ class Folder {
       for (size_t i = 0; i < results.size(); ++i) {
         changed = true;
         const std::string& name = node.outputs[i];
-        if (find_port(graph.outputs, name) == nullptr) {
+        if (find_port(graph.outputs, name) == nullptr || document_.opset() < 9) {
           graph.initializers.push_back({name, results[i]});
         } else {
-          // Not every engine takes an initializer for an output.
+          // Not every engine takes an initializer for an output. From opset 9 a Constant may have any type.
           const auto value = std::make_shared<const Tensor>(results[i]);
           kept.push_back(
               make_node("Constant", {}, name, {{.name = "value", .kind = Attribute::Kind::Tensor, .tensor = value}}));

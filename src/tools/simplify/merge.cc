@@ -35,7 +35,8 @@ class Merger {
       if (earlier == nullptr && is(node, "Identity")) earlier = &input(node, 0);
       // An output keeps its name, by an Identity if need be, which is no gain over a Constant or part of another node.
       const bool is_output = r_.is_output(name);
-      if (earlier == nullptr || earlier->empty() || (is_output && (node.outputs.size() > 1 || is(node, "Constant")))) {
+      const bool stays = is_output && (node.outputs.size() > 1 || is(node, "Constant") || r_.opset() == 0);
+      if (earlier == nullptr || earlier->empty() || stays) {
         remember(name);
       } else if (r_.uses(name) > 0) {
         changed |= !is_output || !is(node, "Identity") || input(node, 0) != *earlier || r_.uses(name) > 1;

@@ -37,5 +37,7 @@ bool fold_batch_norm(Rewriter& r, Node& node);
 // So does a Mul or Add of one constant for each channel.
 bool fold_scale_or_shift(Rewriter& r, Node& node);
 bool make_gemm(Rewriter& r, Node& node);
+// A recurrent layer starts from zeros unless it is told otherwise.
+bool drop_zero_state(Rewriter& r, Node& node);
 
 }  // namespace ranvier::tools

@@ -67,7 +67,7 @@ class Simplifier {
     if (!options_.optimize) return changed;
     changed |= merge_equal_tensors(rewriter);
     Rules rules;
-    if (options_.fold_constants) rules = {pick_sizes(), spell_reshape};
+    if (options_.fold_constants) rules = {pick_sizes(), spell_reshape, drop_zero_state};
     for (const auto& [name, rule] : kFusions) {
       if (std::ranges::count(options_.skipped_passes, name) == 0) rules.emplace_back(rule);
     }

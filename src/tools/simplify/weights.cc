@@ -156,4 +156,18 @@ bool make_gemm(Rewriter& r, Node& node) {
   return false;
 }
 
+bool drop_zero_state(Rewriter& r, Node& node) {
+  constexpr size_t kFirstState = 5;
+  if (!is_any(node, {"LSTM", "GRU", "RNN"})) return false;
+  bool changed = false;
+  for (size_t i = kFirstState; i < std::min(node.inputs.size(), kFirstState + 2); ++i) {
+    const ir::Value* state = r.facts().tensor(node.inputs[i]);
+    if (state == nullptr || uniform_value(state) != 0) continue;
+    node.inputs[i].clear();
+    changed = true;
+  }
+  while (changed && node.inputs.back().empty()) node.inputs.pop_back();
+  return changed;
+}
+
 }  // namespace ranvier::tools

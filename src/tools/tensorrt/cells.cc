@@ -275,7 +275,8 @@ bool fuse_recurrent_cell(Rewriter& r, Node& node) {
   const DType dtype = cell.x->dtype();
   if (!sequence || (dtype != DType::Float32 && dtype != DType::Float16)) return false;
   const std::optional<Dim> turns = facts.element(node.inputs[0]);
-  const bool reads_all = turns && (*turns == sequence->length || max(*turns, 0) == sequence->length);
+  // A loop that is always entered fails on an empty sequence, so its least count of 1 does not matter.
+  const bool reads_all = turns && (max(*turns, 0) == sequence->length || *turns == max(sequence->length, 1));
   if (!reads_all && !(turns && turns->is_constant() && turns->constant() > 0)) return false;
   const auto is_zero = [&](size_t state) { return uniform_value(facts.tensor(node.inputs[2 + state])) == 0; };
   // The loop would broadcast a first state of one row to the batch, and the operator does not.

@@ -79,8 +79,11 @@ bool keeps_values(const Node& node, const Facts& facts, int64_t opset) {
 }  // namespace
 
 bool retype_float64(Rewriter& r) {
-  // What an unknown operator or a function wants cannot be changed.
-  if (!r.facts().unknown_operators().empty() || !r.document().source().functions.empty()) return false;
+  // What an unknown operator, a function or a BitCast wants cannot be changed.
+  bool reads_bits = false;
+  for_each_node(r.document().graph(),
+                [&](const Node& node, const ir::OriginPtr&) { reads_bits |= is(node, "BitCast"); });
+  if (reads_bits || !r.facts().unknown_operators().empty() || !r.document().source().functions.empty()) return false;
   if (!retype(r, DType::Float64, [](const std::string&) { return true; })) return false;
   r.report("", "what was computed in float64 is computed in float32, where numbers beyond 3.4e38 are infinite");
   return true;

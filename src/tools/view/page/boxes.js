@@ -120,7 +120,14 @@ function edgesIn(box) {
 
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, 8)}…${text.slice(9 - length)}` : text);
 const titleOf = (box) => (box.children.length && box.kind !== "graph" ? (box.open ? "▾ " : "▸ ") : "") + shorten(box.title, 22);
-const detailOf = (box) => shorten(box.detail, 36);
+
+// On a box, a size that is a long expression is only a "?". The panel has it in full.
+function detailOf(box) {
+  let text = box.detail;
+  for (let last; text !== last; ) [last, text] = [text, text.replace(/\([^()]*\)/g, "\0")];
+  const sizes = text.replace(/(?<=\[|, )[^,[\]]*\0[^,[\]]*/g, "?");
+  return shorten(sizes.includes("\0") ? box.detail : sizes, 36);
+}
 
 // Sets the size of `box`, and if it is open, the corner of each child within it.
 function layOut(box) {

@@ -26,7 +26,9 @@ const areFused = (a, b) => a.steps.some((step) => step.boxes.includes(b));
 function classesOf(box) {
   const holds = box.children.length > 0;
   const isFused = box.steps.some((step) => step.boxes.length > 1);
-  const isFree = drawing.built && box.node && !holds && !box.steps.length;
+  // What has no shape yet is compiled on first use, and may get a step then.
+  const hasShape = /[^.]\]$/.test(typeOf(box.outputs[0]));
+  const isFree = drawing.built && box.node && hasShape && !holds && !box.steps.length;
   return ["box", box.kind, holds && "holder", box.open && "open", isFused && !holds && "fused", isFree && "free", box.level];
 }
 
