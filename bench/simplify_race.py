@@ -16,7 +16,7 @@ import ranvier
 import zoo
 
 CASES = Path(__file__).resolve().parents[1] / "tests" / "cases"
-ROW = "| {:22} | {:>6} | {:>8} | {:>8} | {:>11} | {:>11} | {:>8} |"
+ROW = "| {:22} | {:>6} | {:>13} | {:>13} | {:>14} | {:>14} | {:>8} |"
 
 
 def by_onnxsim(model: Path, output: Path) -> None:
@@ -69,7 +69,9 @@ def main() -> None:
     for source in sorted(zoo.MODELS.glob("*.graph")):
         groups[source.stem] = [zoo.Workload(source.stem, "", source, {}).model(arguments.cache)]
 
-    print(ROW.format("Models", "Nodes", "onnxsim", "Ranvier", "onnxsim", "Ranvier", "Speed-up"))
+    print(
+        ROW.format("Models", "Nodes", "After onnxsim", "After Ranvier", "onnxsim's time", "Ranvier's time", "Speed-up")
+    )
     print("|---|" + "--:|" * 6)
     everything = []
     with tempfile.TemporaryDirectory() as folder:
