@@ -102,6 +102,7 @@ class GpuExecutor final : public runtime::Executor::State {
       parts_->opening.invalidate();
       parts_->main.invalidate();
       parts_->frame.carried.clear();
+      std::ranges::fill(parts_->frame.boxes, Datum());  // a list may be what has used up the memory
     };
     try {
       parts_->frame.start_clock();

@@ -32,6 +32,9 @@ void Frame::fetch(Tensor& tensor) {
   permit("allocate memory for an operation on the host");
   const Tensor on_card = std::exchange(tensor, Tensor::allocate(tensor.dtype, tensor.shape));
   queue.read(tensor.data, on_card.data, tensor.bytes());
+  if (!allowance.memory_limit) return;
+  // It may end up in a list, and is counted for as long as it lives.
+  tensor = keep(Tensor{tensor.dtype, tensor.shape, tensor.data}).tensor();
 }
 
 void Frame::carry() {

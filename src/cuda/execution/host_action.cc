@@ -17,6 +17,11 @@ class NodeAction final : public runtime::ComputeAction, reference::Invocation {
  public:
   NodeAction(Frame& frame, const plan::Step& step) : ComputeAction(frame, step), queue_(frame.queue) {}
 
+  void invalidate() override {
+    ComputeAction::invalidate();
+    inputs_.clear();
+  }
+
  private:
   void run() override {
     if (idle_) return;

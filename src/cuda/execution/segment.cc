@@ -72,7 +72,8 @@ void Segment::run() {
   }
   Recording& recording = recordings_.front();
   // Recording costs more than a run, so it waits until the same sizes come again.
-  if (!recording.graph && !recording.is_refused && !allowance.strict && (is_known || has_regions_)) record(recording);
+  if (!recording.graph && recording.tries_left > 0 && !allowance.strict && (is_known || has_regions_))
+    record(recording);
   if (!recording.graph) return steps_.run();
   recording.graph.launch(frame_.queue);
   if (recording.has_loops) frame_.queue.expect_loops();
@@ -97,13 +98,14 @@ void Segment::record(Recording& recording) {
     return;
   } catch (const runtime::Stopped&) {
     throw;
+  } catch (const ShapeError&) {
+    recording.tries_left = 0;
   } catch (const Error& error) {
+    --recording.tries_left;
     const auto& warn = frame_.queue.facilities().options.warn;
-    if (warn && !dynamic_cast<const ShapeError*>(&error)) {
-      warn(fmt::format("running step by step, without a CUDA graph: {}", error.what()));
-    }
+    if (warn) warn(fmt::format("running step by step, without a CUDA graph: {}", error.what()));
   }
-  recording.is_refused = true;
+  recording.graph = {};
   steps_.invalidate();
   frame_.carried.clear();
   for (size_t i = 0; i < read_.size(); ++i) frame_.set(read_[i], recording.key[i]);
@@ -122,7 +124,7 @@ void Segment::prepare(bool surely_runs) {
     recordings_.push_front({key_});
   }
   Recording& recording = recordings_.front();
-  if (!recording.is_refused) record(recording);
+  if (recording.tries_left > 0) record(recording);
   if (recording.graph) recording.graph.upload(frame_.queue);
 }
 

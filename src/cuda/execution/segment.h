@@ -23,7 +23,8 @@ class Segment {
     Ints key;
     Graph graph;
     bool has_loops = false;
-    bool is_refused = false;
+    // A library that starts up may spoil the first try, and running the steps once gets that over with.
+    int tries_left = 2;
     Ints effects;  // the value in which the steps leave each of `set_`
   };
 

@@ -85,6 +85,19 @@ TEST(Executor, ListsAreTheHostsAndThePlanSaysSo) {
                                             {.kernel = "host.list_insert", .allows_host_steps = true}));
 }
 
+TEST(Executor, AListThatGrowsForEverMeetsTheMemoryLimit) {
+  const auto build = [](Builder& b, const Values& x) {
+    return b.loop(b.read_sizes(x[1])[0], nullptr, {b.add(ListMake{DType::Float32}, {})}, [&](Dim, const Values& s) {
+      return Turn{nullptr, {b.add(ListInsert{}, {s[0], x[0]})}, {}};
+    });
+  };
+  GpuProgram program = on_gpu(build, {floats({1000}), integers({})});
+  program.allowance().memory_limit = 100'000;
+  const Tensor item = Random(1).floats({1000});
+  EXPECT_THAT(error_of([&] { program.run({item, int64_scalar(1000)}); }), HasSubstr("memory limit"));
+  EXPECT_EQ(program.run({item, int64_scalar(10)})[0].items().size(), 10);
+}
+
 TEST(Executor, AnInputMayBeLargerThanAllStagingMemory) {
   const auto build = [](Builder& b, const Values& x) {
     return Values{b.slice(x[0], 0, 0, 64, x[0]->dim(0).constant() / 64)};

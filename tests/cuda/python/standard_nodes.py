@@ -4,11 +4,16 @@ import pytest
 
 import test_onnx_standard as standard
 
-SUITE = standard.SUITES["OnnxBackendNodeModelTest"]
+NODES = "OnnxBackendNodeModelTest"
 
 
 @pytest.mark.parametrize(
-    "name", [standard.marked(name.removesuffix("_cuda"), name) for name in dir(SUITE) if name.endswith("_cuda")]
+    "name",
+    [
+        standard.marked(name.removesuffix("_cuda"), name)
+        for name in dir(standard.SUITES[NODES])
+        if name.endswith("_cuda")
+    ],
 )
 def test_node(name):
-    standard.test_by_the_standards_runner(SUITE, name)
+    standard.test_by_the_standards_runner(standard.SUITES[NODES], name)
