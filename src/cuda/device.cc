@@ -4,6 +4,7 @@
 #include "cuda/facilities.h"
 #include "cuda/library.h"
 #include "cuda/nvrtc.h"
+#include "cuda/plugin_step.h"
 #include "cuda/schedule/schedule.h"
 #include "cuda/steps/steps.h"
 
@@ -49,7 +50,7 @@ class CudaDevice final : public runtime::Device {
 
   std::unique_ptr<runtime::Kernel> compile(const plan::Task& task,
                                            const runtime::ConstantSource& constants) const override {
-    if (task.kind == plan::Task::Kind::Node && !has_only_tensors(*task.node)) return nullptr;
+    if (task.kind == plan::Task::Kind::Node && !has_only_tensors(*task.node)) return plugin_step(*task.node);
     return compile_step(task, constants, *facilities_);
   }
 
