@@ -10,6 +10,7 @@
 #include "operators.h"
 #include "queries.h"
 #include "ranvier/engine.h"
+#include "tensorflow.h"
 #include "tools.h"
 #include "trtexec/trtexec.h"
 
@@ -255,6 +256,7 @@ void define(nb::module_& module) {
              "Give the name of each GPU, or none where CUDA cannot be used.");
   define_model(module);
   define_operators(module);
+  lend_tensorflow_to_the_command();
   define_address_context(module);
   module.def("address_context", &Engine::address_context);
   define_tools(module, check_signals);

@@ -38,9 +38,17 @@ class Parser {
     add_simplify();
     add_edit();
     add_compare();
+    add_plugin();
   }
 
-  Arguments parse(const std::vector<std::string>& words) {
+  Arguments parse(std::vector<std::string> words) {
+    // TPAT's flags for a dynamic batch have one dash. Here every size may vary anyway.
+    for (std::string& word : words) {
+      const std::string flag = word.substr(0, word.find('='));
+      if (words[0] == "plugin" && (flag == "-dynamic" || flag == "-min" || flag == "-opt" || flag == "-max")) {
+        word.insert(0, "-");
+      }
+    }
     try {
       app_.parse(std::vector<std::string>(words.rbegin(), words.rend()));
     } catch (const CLI::Success& request) {
@@ -62,6 +70,7 @@ class Parser {
     sub.footer(examples);
     sub.callback([this, command] { arguments_.command = command; });
     sub.add_option("MODEL", arguments_.model, "An ONNX model, or a saved engine")->required()->type_name("FILE");
+    add_repeated(sub, "--plugin", arguments_.libraries, "LIBRARY", "Load custom operators; once for each library");
     return sub;
   }
 
@@ -100,6 +109,11 @@ class Parser {
   void add_build() {
     CLI::App& sub = add_command("build", build_command, "Compile a model, and save the engine", kBuildExamples);
     sub.add_option("-o,--output", arguments_.output, "The file to write")->required()->type_name("ENGINE");
+    TensorFlowArguments& flags = arguments_.tensorflow;
+    add_list(sub, "--inputs", flags.inputs, "TENSOR", "For a SavedModel or GraphDef; by default its own");
+    add_list(sub, "--outputs", flags.outputs, "TENSOR", "Likewise");
+    add_optional(sub, "--signature", flags.signature, "KEY", "Of a SavedModel; by default serving_default");
+    add_list(sub, "--tags", flags.tags, "TAG", "Of a SavedModel; by default serve").delimiter(',');
     add_compiling_options(sub, kFixShape);
   }
 
@@ -243,6 +257,22 @@ class Parser {
     sub.add_flag("--json", arguments_.json, "Print JSON");
     add_running_options(sub);
     add_compiling_options(sub, "The shape of a random input, as x=1x60x8; once for each input");
+  }
+
+  void add_plugin() {
+    CLI::App& sub = add_command("plugin", plugin_command, "Write nodes as a plugin, to tune by hand", kPluginExamples);
+    PluginArguments& flags = arguments_.plugin;
+    sub.remove_option(sub.get_option("MODEL"));
+    sub.add_option("-i,--input,--input_model_path", arguments_.model, "The model")->required()->type_name("FILE");
+    sub.add_option("-o,--output,--output_model_path", arguments_.output, "The model that uses the plugin")
+        ->required()
+        ->type_name("FILE");
+    add_list(sub, "-t,--node_types", flags.op_types, "OPTYPE", "Every node of these operators");
+    add_list(sub, "-n,--node_names", flags.nodes, "NODE", "These nodes");
+    sub.add_option("-p,--plugin_name_dict", flags.mapping, "These nodes, with names for their operators")
+        ->type_name("JSON");
+    sub.add_option("--dynamic,--min,--opt,--max")->take_all()->group("");
+    add_writing_options(sub);
   }
 
   CLI::App app_{"Compiles ONNX models into engines, and runs them.", "ranvier"};

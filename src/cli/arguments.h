@@ -45,6 +45,16 @@ struct CompareArguments {
   std::optional<double> atol;
 };
 
+struct TensorFlowArguments {
+  Words inputs, outputs, tags;
+  std::optional<std::string> signature;
+};
+
+struct PluginArguments {
+  Words op_types, nodes;
+  std::string mapping;
+};
+
 struct Arguments {
   void (*command)(const Arguments&) = nullptr;  // null where help or the version was asked for, and has been printed
   std::string model;
@@ -63,6 +73,9 @@ struct Arguments {
   SimplifyArguments simplify;
   EditArguments edit;
   CompareArguments compare;
+  Words libraries;  // of plugins, to load first
+  TensorFlowArguments tensorflow;
+  PluginArguments plugin;
 };
 
 Arguments parse_arguments(const std::vector<std::string>& words);

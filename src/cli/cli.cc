@@ -4,12 +4,14 @@
 
 #include "cli/arguments.h"
 #include "cli/terminal.h"
+#include "ranvier/load_plugin.h"
 
 namespace ranvier::cli {
 
 int main(const std::vector<std::string>& arguments) {
   try {
     const Arguments parsed = parse_arguments(arguments);
+    for (const std::string& library : parsed.libraries) load_plugin(library);
     if (parsed.command) parsed.command(parsed);
     return 0;
   } catch (const UsageError& error) {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <chrono>
 
+#include "cli/tensorflow.h"
 #include "cli/terminal.h"
 #include "tools/feed.h"
 #include "tools/outputs.h"
@@ -85,7 +86,9 @@ void build_command(const Arguments& arguments) {
   if (std::filesystem::equivalent(arguments.model, arguments.output, ignored)) {
     fail("the engine would overwrite '{}', from which it is built; choose another file", arguments.model);
   }
-  const auto core = tools::open_engine(arguments.model, settings_of(arguments));
+  const detail::Settings settings = settings_of(arguments);
+  auto core = build_from_tensorflow(arguments, settings);
+  if (!core) core = tools::open_engine(arguments.model, settings);
   const HeldSignals held;
   core->save(arguments.output);
   print(fmt::format("wrote {}\n", tools::printable(arguments.output)));

@@ -13,6 +13,7 @@ void check_command(const Arguments& arguments);
 void simplify_command(const Arguments& arguments);
 void edit_command(const Arguments& arguments);
 void compare_command(const Arguments& arguments);
+void plugin_command(const Arguments& arguments);
 // For `inspect --html`.
 void view_command(const Arguments& arguments);
 

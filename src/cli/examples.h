@@ -15,7 +15,15 @@ inline constexpr const char* kExamples = R"(Examples:
 
 inline constexpr const char* kBuildExamples = R"(Examples:
   ranvier build model.onnx -o model.engine
-  ranvier build model.onnx -o model.engine --shape image=1x3x224x224)";
+  ranvier build model.onnx -o model.engine --shape image=1x3x224x224
+  ranvier build saved_model -o model.engine
+  ranvier build frozen.pb -o model.engine --inputs image:0 --outputs boxes:0 scores:0)";
+
+inline constexpr const char* kPluginExamples = R"(Examples:
+  ranvier plugin -i model.onnx -o tuned.onnx -t IsInf
+  ranvier plugin -i model.onnx -o tuned.onnx -n gate -p '{"pool": "MyPool"}'
+
+The source and the library go into the folder 'plugins'.)";
 
 inline constexpr const char* kRunExamples = R"(Examples:
   ranvier run model.onnx --input x=x.npy --output results

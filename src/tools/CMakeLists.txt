@@ -12,3 +12,6 @@ add_custom_command(
   COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/embed_page.py ${CMAKE_CURRENT_SOURCE_DIR}/view/page ${page}
   DEPENDS ${PROJECT_SOURCE_DIR}/scripts/embed_page.py ${page_parts})
 target_sources(ranvier_tools PRIVATE ${page})
+
+include(plugin/embed.cmake)
+set_source_files_properties(plugin/mapping.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

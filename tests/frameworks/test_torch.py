@@ -62,9 +62,13 @@ def test_resnet18():
 def test_retinanet():
     options = {"weights_backbone": None, "num_classes": 3, "min_size": 96, "max_size": 160, "detections_per_img": 20}
     model = torchvision.models.detection.retinanet_resnet50_fpn(**options, score_thresh=0.5).eval()
-    # As it is initialised, it scores every box alike.
-    head = model.head.classification_head.cls_logits
-    head.weight.normal_(std=0.2)
+    # Untrained, it scores boxes all alike or saturates, and then rounding orders them. These scales spread them out.
+    features = list(model.backbone(torch.randn(1, 3, 96, 128)).values())
+    outputs = model.head(features)
+    scores, boxes = model.head.classification_head.cls_logits, model.head.regression_head.bbox_reg
+    scores.weight.div_(outputs["cls_logits"].std())
+    scores.bias.fill_(-1)
+    boxes.weight.div_(outputs["bbox_regression"].std() * 5)
     with pytest.warns(UserWarning, match="was traced"):
         engine = ranvier.from_torch(model, ([torch.rand(3, 96, 128)],), dynamic_shapes={"images": [{1: "h", 2: "w"}]})
     for image in [torch.rand(3, 96, 128), torch.rand(3, 150, 110)]:

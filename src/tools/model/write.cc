@@ -68,6 +68,13 @@ class Writer {
       for (auto& node : *function.mutable_node()) fetch(node);
       for (auto& each : *function.mutable_attribute_proto()) fetch(each);
     }
+    for_each_node(document_.graph(), [&](const Node& node, const ir::OriginPtr&) {
+      const auto is_its_own = [&](const auto& set) { return set.domain() == node.domain; };
+      if (node.domain.empty() || std::ranges::any_of(header.opset_import(), is_its_own)) return;
+      proto::OperatorSetIdProto& added = *header.add_opset_import();
+      added.set_domain(node.domain);
+      added.set_version(1);
+    });
     proto::GraphProto graph;
     put(document_.graph(), original_.graph.get(), graph);
     if (has_plain_initializers_ && header.ir_version() < kFirstVersionWithPlainInitializers) {
