@@ -35,8 +35,11 @@ struct OnBoth : OnHost {
   void run_cpu(Call& /*call*/) const { throw std::logic_error("the host was called"); }
   void run_cuda(Call& call, void* stream) const {
     void* driver = dlopen((std::string(std::getenv("RANVIER_DOUBLE")) + "/libcuda.so.1").c_str(), RTLD_NOW);
-    const auto copy =
-        reinterpret_cast<int (*)(void*, const void*, size_t, void*)>(dlsym(driver, "cuMemcpyDtoDAsync_v2"));
+    const auto find =
+        reinterpret_cast<int (*)(const char*, void*, int, uint64_t, int*)>(dlsym(driver, "cuGetProcAddress_v2"));
+    int (*copy)(void*, const void*, size_t, void*) = nullptr;
+    int status = 0;
+    if (find("cuMemcpyDtoDAsync", &copy, 3020, 0, &status) != 0) throw std::runtime_error("the driver has no copy");
     run(call, [&](void* to, const void* from, size_t bytes) {
       if (copy(to, from, bytes, stream) != 0) throw std::runtime_error("the copy failed");
     });
