@@ -84,8 +84,8 @@ TEST(ThreadPool, PassesOnWhatATaskThrows) {
 }
 
 TEST(ThreadPool, WorksInAForkedChild) {
-#ifdef UNDER_TSAN
-  GTEST_SKIP() << "the sanitizer allows no new threads after a fork";
+#ifdef NO_THREADS_AFTER_FORK
+  GTEST_SKIP() << "neither TSan nor qemu-user allows new threads after a fork";
 #endif
   auto pool = std::make_unique<ThreadPool>(2);
   meet(*pool);

@@ -28,6 +28,9 @@ template <int kRows, int kVectors>
 struct Tile {
   Vec sums[kRows][kVectors];
 
+  // GCC would compile an implicit one outside the target, where a NEON vector's own cannot be inlined.
+  HWY_INLINE Tile() {}
+
   HWY_INLINE void start_from(const float* bias) {
     RANVIER_UNROLL
     for (int v = 0; v < kVectors; ++v) {
