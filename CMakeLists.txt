@@ -47,6 +47,8 @@ foreach(layer base shape ir plugins reference builder onnx passes plan runtime c
 endforeach()
 
 include(cmake/library.cmake)
+
+add_library(no_dlopen OBJECT src/portable/no_dlopen.cc)
 if(RANVIER_PORTABLE_SOURCES)
   include(cmake/portable.cmake)
 endif()

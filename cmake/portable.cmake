@@ -3,8 +3,7 @@
 add_library(portable_support OBJECT EXCLUDE_FROM_ALL
             ${RANVIER_PORTABLE_SOURCES}/libfmt-dev/src/format.cc
             ${RANVIER_PORTABLE_SOURCES}/libhwy-dev/hwy/targets.cc
-            ${RANVIER_PORTABLE_SOURCES}/libhwy-dev/hwy/per_target.cc
-            src/portable/no_dlopen.cc)
+            ${RANVIER_PORTABLE_SOURCES}/libhwy-dev/hwy/per_target.cc)
 target_include_directories(portable_support SYSTEM PRIVATE ${RANVIER_PORTABLE_SOURCES}/libfmt-dev/include
                                                            ${RANVIER_PORTABLE_SOURCES}/libhwy-dev)
 find_library(STATIC_PROTOBUF libprotobuf-lite.a REQUIRED)
@@ -36,7 +35,7 @@ function(ranvier_portable_command layer name)
   list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
   add_executable(portable_${layer} EXCLUDE_FROM_ALL src/${layer}/main.cc)
   target_include_directories(portable_${layer} PRIVATE include src)
-  target_link_libraries(portable_${layer} PRIVATE portable_support -Wl,--start-group ${files} -Wl,--end-group
+  target_link_libraries(portable_${layer} PRIVATE portable_support no_dlopen -Wl,--start-group ${files} -Wl,--end-group
                                                   ${STATIC_PROTOBUF} ${STATIC_RE2} Threads::Threads)
   target_link_options(portable_${layer} PRIVATE -static -s LINKER:--wrap=dlopen,--wrap=dlerror)
   set_target_properties(portable_${layer} PROPERTIES OUTPUT_NAME ${name}
