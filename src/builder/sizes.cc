@@ -113,7 +113,8 @@ std::optional<Dim> apply(const Map& map, DType operand, const Dims& x) {
     case Fn::Abs: return max(x[0], -x[0]);
     case Fn::Relu: return max(x[0], 0);
     case Fn::Div:
-      if (natural) return floor_div(x[0], x[1]);
+      // A divisor of 0 gives 0, even where it cancels.
+      if (natural) return select(equal(x[1], 0), 0, floor_div(x[0], x[1]));
       if (x[1].range().low <= 0) return std::nullopt;
       return select(less(x[0], 0), ceil_div(x[0], x[1]), floor_div(x[0], x[1]));
     case Fn::Mod: return x[1].range().contains(0) ? std::nullopt : std::optional(floor_mod(x[0], x[1]));

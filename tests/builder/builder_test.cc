@@ -90,6 +90,16 @@ TEST(Branch, ThatCannotBeValidFailsOnlyWhenItIsEntered) {
   EXPECT_TRUE(agree(program.run({x, tensor_of(DType::Bool, {}, {0})})[0], tensor_of(DType::Float32, {2}, {-1, -2})));
 }
 
+TEST(Sizes, ASizeDividedByItselfIsZeroWhereItIsZero) {
+  const auto build = [](Builder& b, const Values& x) {
+    Value* size = b.size(b.read_sizes(x[0], kSizeRange)[0]);
+    return Values{b.map(Fn::Div, {size, size})};
+  };
+  CpuProgram program(build_module(build, {integers({1})}));
+  EXPECT_TRUE(agree(program.run({Tensor::of<int64_t>({1}, {0})})[0], int64_scalar(0)));
+  EXPECT_TRUE(agree(program.run({Tensor::of<int64_t>({1}, {3})})[0], int64_scalar(1)));
+}
+
 TEST(Sizes, ACountOfElementsRoundsInFloat32AsATensorWould) {
   const auto build = [](Builder& b, const Values& x) {
     const Dims sizes = b.read_sizes(x[0], kSizeRange);

@@ -124,7 +124,8 @@ void weigh(const Scores& scores) {
     for (int64_t r = 0; r < rows; ++r) {
       float* row = scores.data + (first + r) * scores.stride;
       const Vec factor = statistics[r];
-      const bool void_row = scores.zero_nan_rows && hn::AllTrue(kFloats, hn::IsNaN(factor));
+      // It is NaN, or infinite on a target whose largest lane is never below the lowest finite number.
+      const bool void_row = scores.zero_nan_rows && hn::AllFalse(kFloats, factor < splat(kInfinity));
       for (int64_t i = 0; i <= body; i += kLanes) store(void_row ? zero() : load(row + i) * factor, row + i);
     }
   }
