@@ -29,4 +29,5 @@ const Library& library(Component component);
 }  // namespace ranvier::cuda
 
 // A member of a table of functions, in a struct whose first member is `const Library& library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared
 #define RANVIER_IMPORT(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.require(#name))

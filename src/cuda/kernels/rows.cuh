@@ -78,8 +78,11 @@ DEVICE void softmax(const RowArguments& a) {
   using W = Wide<T>;
   const LineShare<T> line(a);
   const W peak = line.template combine<Max>(lowest<T>(), [](W x) { return x; });
-  const W total = line.template combine<Sum>(0, [&](W x) { return exp_for<T>(x - peak); });
-  const W factor = kLog ? log(total) : 1 / total;
+  // For the logarithm the peaks are counted apart, since adding their 1 would round a small rest away.
+  const auto is_apart = [&](W x) { return kLog && x - peak == 0; };
+  const W rest = line.template combine<Sum>(0, [&](W x) { return is_apart(x) ? W(0) : exp_for<T>(x - peak); });
+  const W peaks = kLog ? line.template combine<Sum>(0, [&](W x) { return W(is_apart(x)); }) : 0;
+  const W factor = kLog ? log1p(peaks - 1 + rest) : 1 / rest;
   line.store([&](i64 /*first*/, int /*count*/, const auto& x) {
     return pack_of<T, kWidthOf<T>>([&](int i) {
       const W shifted = widen(x.at[i]) - peak;

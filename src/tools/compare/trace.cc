@@ -17,7 +17,7 @@ bool is_true(const Datum& condition) { return element_as_integer(condition.tenso
 // Some bodies declare their turn and their condition with the shape [1].
 template <class T>
 Tensor scalar_for(const Port& port, T value) {
-  const Tensor tensor = Tensor::allocate(dtype_of<T>(), port.shape && port.shape->size() == 1 ? Extents{1} : Extents{});
+  Tensor tensor = Tensor::allocate(dtype_of<T>(), port.shape && port.shape->size() == 1 ? Extents{1} : Extents{});
   *tensor.as<T>() = value;
   return tensor;
 }

@@ -163,6 +163,7 @@ void Rewriter::splice(Graph graph) {
 void Rewriter::replace(Node& node, size_t output, const std::string& other) {
   if (output >= node.outputs.size() || node.outputs[output].empty()) return;
   const std::string name = node.outputs[output];
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `other` may lie in what is changed below
   const std::string source = other;
   entries_[source].uses += uses(name);
   entries_[name].replacement = source;

@@ -150,7 +150,10 @@ class Folder {
       const bool is_output_constant =
           is(node, "Constant") && !node.outputs.empty() && find_port(graph.outputs, node.outputs[0]);
       const std::vector<Tensor> results = is_output_constant ? std::vector<Tensor>() : results_of(node);
-      if (results.empty()) kept.push_back(std::move(node));
+      if (results.empty()) {
+        kept.push_back(std::move(node));
+        continue;
+      }
       for (size_t i = 0; i < results.size(); ++i) {
         changed = true;
         const std::string& name = node.outputs[i];

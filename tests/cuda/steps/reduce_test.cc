@@ -89,6 +89,13 @@ TEST(SoftmaxStep, AnyAxisAndLength) {
   EXPECT_TRUE(gpu_matches_reference(ir::Softmax{1}, {odd}, expecting("softmax")));
 }
 
+TEST(SoftmaxStep, KeepsALogarithmThatIsNearlyZero) {
+  auto options = expecting("softmax");
+  options.tolerance = {0, 1e-5};
+  const Tensor x = tensor_of(DType::Float32, {2, 3}, {20, 0, -1, 3, 3, -30});
+  EXPECT_TRUE(gpu_matches_reference(ir::Softmax{1, true}, {x}, options));
+}
+
 TEST(NormalizeStep, KeepsItsStatisticsWide) {
   Random random(7);
   for (const int64_t width : {2, 31, 768, 17000}) {
