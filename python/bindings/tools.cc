@@ -175,8 +175,7 @@ nb::object view(nb::handle source, detail::Settings settings, const nb::dict& va
   settings.poll = poll_signals;
   const tools::ModelSource from = to_source(source);
   tools::ViewOptions options{std::move(settings), keywords.flag("profile")};
-  options.sample =
-      keywords.sample(keywords.dict("inputs").size() > 0 ? read(source).graph() : tools::Graph(), "shapes");
+  options.sample = keywords.sample(!keywords.dict("inputs").empty() ? read(source).graph() : tools::Graph(), "shapes");
   const std::string page = without_gil([&] { return tools::view(from, options); });
   if (keywords.has("output")) tools::save_page(from, page, to_path(keywords["output"]));
   return to_str(page);

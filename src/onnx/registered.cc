@@ -22,7 +22,7 @@ Tensor value_of(const source::Attribute& attribute) {
     case Kind::Floats: return tensor_of(attribute.floats, attribute.kind == Kind::Floats);
     case Kind::String:
     case Kind::Strings: {
-      const Tensor texts = Tensor::allocate(
+      Tensor texts = Tensor::allocate(
           DType::String, attribute.kind == Kind::Strings ? Extents{std::ssize(attribute.strings)} : Extents{});
       for (int64_t i = 0; i < texts.count(); ++i) texts.as<StringElement>()[i] = &attribute.strings[i];
       return texts;

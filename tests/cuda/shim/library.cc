@@ -64,6 +64,7 @@ std::vector<std::string> compiler_options() {
 
 bool succeeds(std::vector<std::string> command, const fs::path& log) {
   std::vector<char*> words;
+  words.reserve(command.size() + 1);
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
   // The compiler is not to inherit a preloaded sanitizer.
