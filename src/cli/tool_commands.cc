@@ -38,7 +38,7 @@ std::map<std::string, Ints> parse_colon_shapes(std::vector<std::string> flags) {
   for (std::string& flag : flags) {
     const size_t colon = flag.rfind(':');
     if (flag.find('=') != std::string::npos && (colon == std::string::npos || colon < flag.rfind('='))) continue;
-    flag = colon == std::string::npos ? '=' + flag : flag.replace(colon, 1, "=");
+    colon == std::string::npos ? flag.insert(0, 1, '=') : flag.replace(colon, 1, "=");
   }
   return parse_shapes(flags);
 }

@@ -200,8 +200,10 @@ RANVIER_DOUBLE_EXPORT cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/,
   return CUBLAS_STATUS_SUCCESS;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
 #define RANVIER_PASS_ON(name, parameters, arguments) \
   RANVIER_DOUBLE_EXPORT cublasStatus_t name parameters { return RANVIER_CUBLAS(name) arguments; }
+// NOLINTEND(bugprone-macro-parentheses)
 
 RANVIER_PASS_ON(cublasLtMatmulDescCreate,
                 (cublasLtMatmulDesc_t * made, cublasComputeType_t compute, cudaDataType_t scale),

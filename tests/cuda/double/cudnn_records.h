@@ -17,7 +17,7 @@ struct Record {
   template <class T>
   std::vector<T> values(Name name) const {
     const std::vector<char>& bytes = attributes.at(name);
-    std::vector<T> found(bytes.size() / sizeof(T));
+    std::vector<T> found(bytes.size() / sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer
     std::memcpy(found.data(), bytes.data(), bytes.size());
     return found;
   }
