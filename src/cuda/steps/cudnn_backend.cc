@@ -29,6 +29,7 @@ Descriptor& Descriptor::set_array(Name name, cudnnBackendAttributeType_t type, s
 
 Descriptor& Descriptor::set(Name name, const std::vector<Descriptor>& parts) {
   std::vector<cudnnBackendDescriptor_t> handles;
+  handles.reserve(parts.size());
   for (const Descriptor& part : parts) handles.push_back(state_->parts.emplace_back(part).get());
   return set_array(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, handles.size(), handles.data());
 }
