@@ -24,6 +24,9 @@ class Workshop {
  public:
   virtual const Hardware& hardware() const = 0;
   virtual Precision precision() const = 0;
+  // Whether the steps are for turns of a loop on the card whose sizes vary. They then call no library, and their
+  // kernels find their arguments in memory.
+  virtual bool sizes_vary() const { return false; }
   // Each distinct source is compiled once, however many entries are taken from it. Ask only while compiling a step, for
   // every variant that it may launch: a new shape must compile nothing.
   virtual const Function& function(const std::string& source, std::string_view entry) const = 0;

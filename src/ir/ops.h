@@ -179,7 +179,8 @@ struct Normalize {
 struct MatMul {};
 
 // (q [..., m, d], k [..., n, d], v [..., n, e]) or (q, k, v, mask) -> softmax(scale * q k' + mask) v, as [..., m, e].
-// All have one rank and element type. Leading axes broadcast, and so does the mask to [..., m, n].
+// All have one rank and element type, but that the mask of 16-bit floats may be float32. Leading axes broadcast, and so
+// does the mask to [..., m, n].
 struct Attention {
   double scale = 1;
   bool zero_nan_rows = false;  // NaN weights, as a fully masked row gives, count as 0

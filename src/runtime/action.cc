@@ -48,7 +48,7 @@ void Action::refresh() {
     if (!output.is_view() || decides_sizes()) continue;
     const plan::Buffer& buffer = frame_.program.plan.buffers[output.view.buffer];
     if (buffer.reserved || !frame_.is_growing(output.view.buffer)) continue;
-    frame_.ensure(frame_.blocks[buffer.block], byte_count(buffer.dtype, frame_.extents(buffer.shape)));
+    frame_.ensure(frame_.blocks[buffer.block], frame_.bytes_of(buffer));
   }
   bind();
   stale_ = false;

@@ -126,10 +126,7 @@ class AssignAction final : public Action {
       spare = frame_.allocate(full.capacity);
       return;
     }
-    Memory larger = frame_.allocate(spare.capacity);
-    frame_.program.device->copy(larger.data, full.data, full.capacity);
-    frame_.release(full);
-    full = std::move(larger);
+    frame_.enlarge(full, spare.capacity);
   }
 
   void prepare() override {
@@ -148,33 +145,7 @@ class ReserveAction final : public Action {
   using Action::Action;
 
  private:
-  void run() override {
-    const plan::Reservation& room = step_.reservation;
-    const int64_t kept = frame_.size(room.kept);
-    const int64_t needed = frame_.size(room.needed);
-    int64_t capacity = frame_.size(room.capacity);
-    if (kept > 0 && needed <= capacity) return;
-
-    const DType dtype = frame_.program.plan.buffers[room.buffer].dtype;
-    const int64_t outer = frame_.size(room.outer);
-    const int64_t inner = frame_.size(room.inner);
-    const int64_t unit = byte_count(dtype, Extents{outer, inner});
-    Memory& memory = frame_.block_of(room.buffer);
-    // While it is empty the block can be divided anew, for whatever the other axes are now.
-    if (unit == 0 || kept == 0) capacity = unit == 0 ? needed : static_cast<int64_t>(memory.capacity) / unit;
-    if (needed > capacity) {
-      const int64_t doubled = std::max(needed, 2 * capacity);
-      Memory larger = frame_.allocate(byte_count(dtype, Extents{outer, doubled, inner}));
-      const int64_t row = unit / outer;
-      for (int64_t i = 0; i < outer && kept > 0; ++i) {
-        frame_.copy(larger.data + i * doubled * row, memory.data + i * capacity * row, kept * row);
-      }
-      frame_.release(memory);
-      memory = std::move(larger);
-      capacity = doubled;
-    }
-    frame_.set(frame_.slot(room.capacity), capacity);
-  }
+  void run() override { frame_.reserve(step_.reservation, frame_.size(step_.reservation.needed)); }
 };
 
 class ArenaAction final : public Action {
@@ -189,10 +160,7 @@ class ArenaAction final : public Action {
     int64_t total = 0;
     for (size_t i = 0; i < plan.blocks.size(); ++i) {
       int64_t bytes = 0;
-      for (const int index : plan.blocks[i].buffers) {
-        const plan::Buffer& buffer = plan.buffers[index];
-        bytes = std::max(bytes, byte_count(buffer.dtype, frame_.extents(buffer.shape)));
-      }
+      for (const int index : plan.blocks[i].buffers) bytes = std::max(bytes, frame_.bytes_of(plan.buffers[index]));
       offsets_[i] = total;
       if (__builtin_add_overflow(total, round_up(bytes, alignment), &total)) {
         fail("the tensors of this run are too large to allocate");

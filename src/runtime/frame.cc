@@ -101,6 +101,40 @@ void Frame::grow(Memory& memory, size_t bytes) {
   memory = allocate(bytes);
 }
 
+void Frame::enlarge(Memory& memory, size_t bytes) {
+  if (bytes <= memory.capacity) return;
+  Memory larger = allocate(bytes);
+  copy(larger.data, memory.data, memory.capacity);
+  release(memory);
+  memory = std::move(larger);
+}
+
+void Frame::reserve(const plan::Reservation& room, int64_t needed) {
+  const int64_t kept = size(room.kept);
+  int64_t capacity = size(room.capacity);
+  if (kept > 0 && needed <= capacity) return;
+
+  const DType dtype = program.plan.buffers[room.buffer].dtype;
+  const int64_t outer = size(room.outer);
+  const int64_t inner = size(room.inner);
+  const int64_t unit = byte_count(dtype, Extents{outer, inner});
+  Memory& memory = block_of(room.buffer);
+  // While it is empty the block can be divided anew, for whatever the other axes are now.
+  if (unit == 0 || kept == 0) capacity = unit == 0 ? needed : static_cast<int64_t>(memory.capacity) / unit;
+  if (needed > capacity) {
+    const int64_t doubled = std::max(needed, 2 * capacity);
+    Memory larger = allocate(byte_count(dtype, Extents{outer, doubled, inner}));
+    const int64_t row = unit / outer;
+    for (int64_t i = 0; i < outer && kept > 0; ++i) {
+      copy(larger.data + i * doubled * row, memory.data + i * capacity * row, kept * row);
+    }
+    release(memory);
+    memory = std::move(larger);
+    capacity = doubled;
+  }
+  set(slot(room.capacity), capacity);
+}
+
 void Frame::start_clock() {
   last_attended_ = last_polled_ = Clock::now();
   countdown_ = interval_ = 1;

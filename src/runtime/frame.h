@@ -62,6 +62,11 @@ class Frame {
   void ensure(Memory& memory, size_t bytes) {
     if (bytes > memory.capacity) grow(memory, bytes);
   }
+  // As `ensure`, but keeps the contents, and takes no more than `bytes`.
+  void enlarge(Memory& memory, size_t bytes);
+  // Makes room for `needed` along the axis that grows, keeping what is there, and sets the capacity.
+  void reserve(const plan::Reservation& room, int64_t needed);
+  int64_t bytes_of(const plan::Buffer& buffer) const { return byte_count(buffer.dtype, extents(buffer.shape)); }
   Memory allocate(size_t bytes);
   void release(Memory& memory);
   // As Datum::kept, but what it copies counts towards the memory limit.

@@ -1,6 +1,6 @@
 // Steps that look after sizes and boxes. In a graph, a control kernel does the work of those that are on the card.
 #include "base/numeric.h"
-#include "cuda/execution/frame.h"
+#include "cuda/execution/stretch.h"
 
 namespace ranvier::cuda {
 namespace {
@@ -102,7 +102,7 @@ class AssignAction final : public BookkeepingAction {
 
   void run() override {
     for (const auto& [current, next] : carried_) {
-      const int64_t bytes = byte_count(next->dtype, frame_.extents(next->shape));
+      const int64_t bytes = gpu_.stretch ? gpu_.stretch->most_bytes(*next) : frame_.bytes_of(*next);
       frame_.ensure(*current, bytes);
       if (bytes > 0) gpu_.carried.push_back({current->data, frame_.blocks[next->block].data, bytes});
     }

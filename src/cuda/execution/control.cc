@@ -1,7 +1,7 @@
 // Loops and branches: conditional nodes while a graph is recorded, where they can be, and otherwise led by the host.
-#include <algorithm>
+#include "cuda/execution/control.h"
 
-#include "cuda/execution/segment.h"
+#include <algorithm>
 
 namespace ranvier::cuda {
 namespace {
@@ -11,58 +11,16 @@ constexpr int64_t kMostRecordedSteps = 20000;
 // Nothing can stop a persistent kernel, so a longer loop stays where a timeout can reach it.
 constexpr int64_t kMostPersistentTurns = 1 << 20;
 
-class ControlAction : public runtime::Action {
- public:
-  ControlAction(Frame& frame, const plan::Step& step)
-      : Action(frame, step),
-        gpu_(frame),
-        queue_(frame.queue),
-        role_(frame.schedule.role(step)),
-        entry_(frame, frame.schedule.duties(step).control) {
-    for (const plan::Routine& routine : step.routines)
-      regions_.emplace_back(frame, routine, routine.steps, role_.waits);
-  }
-
-  void prepare() override {
-    for (Routine& region : regions_) region.prepare(false);
-  }
-  void invalidate() override {
-    for (Routine& region : regions_) region.invalidate();
-  }
-  void report(std::vector<runtime::StepProfile>& profile) const override {
-    Action::report(profile);
-    for (const Routine& region : regions_) region.report(profile);
-  }
-  // The step inside has named its node, and the loops and branches around it.
-  [[noreturn]] void blame(const Error& /*error*/) const override { throw; }
-
- protected:
-  double inner_seconds() const override {
-    double sum = 0;
-    for (const Routine& region : regions_) sum += region.seconds();
-    return sum;
-  }
-  bool runs_on_card() const { return role_.on_card && queue_.is_recording(); }
-
-  Frame& gpu_;
-  Queue& queue_;
-  const Role& role_;
-  Control entry_;
-  std::vector<Routine> regions_;
-};
-
 class LoopAction final : public ControlAction, LoopLaunch, FaultSource {
  public:
   LoopAction(Frame& frame, const plan::Step& step)
-      : ControlAction(frame, step),
-        end_of_turn_(frame, frame.schedule.duties(step).end_of_turn),
-        persistent_(frame.schedule.duties(step).persistent.get()) {}
+      : ControlAction(frame, step), persistent_(frame.schedule.duties(step).persistent.get()) {}
   ~LoopAction() override { queue_.forget(*this); }
 
  private:
   void run() override {
     if (persists()) return run_as_one_kernel();
-    if (runs_on_card()) return record_node();
+    if (runs_on_card()) return record_loop();
     const int64_t limit = frame_.size(step_.limit);
     int64_t turn = 0;
     for (; turn < limit && frame_.size(step_.condition) != 0; ++turn) {
@@ -72,17 +30,6 @@ class LoopAction final : public ControlAction, LoopLaunch, FaultSource {
       if (queue_.is_recording() && ++gpu_.recorded_steps > kMostRecordedSteps) fail<ShapeError>("too long to unroll");
     }
     frame_.set(frame_.slot(step_.turns), turn);
-  }
-
-  void record_node() {
-    const Condition going = make_condition(queue_);
-    entry_.launch({going});
-    record_conditional(queue_, CU_GRAPH_COND_TYPE_WHILE, going, [&] {
-      regions_[0].run();
-      end_of_turn_.launch({going});
-      gpu_.carry();
-    });
-    gpu_.recorded_loops = true;
   }
 
   bool persists() {
@@ -109,7 +56,7 @@ class LoopAction final : public ControlAction, LoopLaunch, FaultSource {
       for (const plan::Place& output : step.outputs) {
         const plan::Buffer& buffer = frame_.program.plan.buffers[output.view.buffer];
         if (buffer.reserved || !frame_.is_growing(output.view.buffer)) continue;
-        frame_.ensure(frame_.blocks[buffer.block], byte_count(buffer.dtype, frame_.extents(buffer.shape)));
+        frame_.ensure(frame_.blocks[buffer.block], frame_.bytes_of(buffer));
       }
     }
     persistent_->enqueue(*this);
@@ -128,7 +75,6 @@ class LoopAction final : public ControlAction, LoopLaunch, FaultSource {
     return blamed_on(step_, persistent_->describe_fault({details[0], details[1], details[2]}));
   }
 
-  Control end_of_turn_;
   const PersistentLoop* persistent_;
 };
 
@@ -153,6 +99,49 @@ class BranchAction final : public ControlAction {
 };
 
 }  // namespace
+
+ControlAction::ControlAction(Frame& frame, const plan::Step& step)
+    : Action(frame, step),
+      gpu_(frame),
+      queue_(frame.queue),
+      role_(frame.schedule.role(step)),
+      entry_(frame, frame.schedule.duties(step).control),
+      end_of_turn_(frame, frame.schedule.duties(step).end_of_turn) {
+  for (const plan::Routine& routine : step.routines) {
+    regions_.emplace_back(frame, routine, routine.steps, role_.waits && !role_.on_card);
+  }
+}
+
+void ControlAction::prepare() {
+  for (Routine& region : regions_) region.prepare(false);
+}
+
+void ControlAction::invalidate() {
+  for (Routine& region : regions_) region.invalidate();
+}
+
+void ControlAction::report(std::vector<runtime::StepProfile>& profile) const {
+  Action::report(profile);
+  for (const Routine& region : regions_) region.report(profile);
+}
+
+double ControlAction::inner_seconds() const {
+  double sum = 0;
+  for (const Routine& region : regions_) sum += region.seconds();
+  return sum;
+}
+
+void ControlAction::record_loop(const std::function<void()>& before_turn) {
+  const Condition going = make_condition(queue_);
+  entry_.launch({going});
+  record_conditional(queue_, CU_GRAPH_COND_TYPE_WHILE, going, [&] {
+    if (before_turn) before_turn();
+    regions_[0].run();
+    end_of_turn_.launch({going});
+    gpu_.carry();
+  });
+  gpu_.recorded_loops = true;
+}
 
 std::unique_ptr<runtime::Action> make_control_action(Frame& frame, const plan::Step& step) {
   if (step.kind == plan::Step::Kind::Loop) return std::make_unique<LoopAction>(frame, step);

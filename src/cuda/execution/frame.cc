@@ -20,7 +20,9 @@ std::unique_ptr<runtime::Action> Frame::make_action(const plan::Step& step) {
     case Kind::Compute:
       return program.steps.at(&step).kernel ? make_kernel_action(*this, step) : make_host_action(*this, step);
     case Kind::Loop:
-    case Kind::Branch: return cuda::make_control_action(*this, step);
+    case Kind::Branch:
+      return schedule.role(step).lent.empty() ? cuda::make_control_action(*this, step)
+                                              : make_growing_loop_action(*this, step);
     case Kind::Deferred:
     case Kind::Reserve:
     case Kind::LayOutArena: return runtime::Frame::make_action(step);

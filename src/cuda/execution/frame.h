@@ -6,6 +6,8 @@
 
 namespace ranvier::cuda {
 
+class Stretch;
+
 // A frame whose blocks are on the card.
 class Frame final : public runtime::Frame {
  public:
@@ -18,6 +20,8 @@ class Frame final : public runtime::Frame {
   // Of the graph being recorded.
   int64_t recorded_steps = 0;
   bool recorded_loops = false;
+  std::vector<runtime::DeviceMemory> recorded_tables;
+  Stretch* stretch = nullptr;  // of the growing loop that the step is in
 
   std::unique_ptr<runtime::Action> make_action(const plan::Step& step) override;
   void copy(std::byte* to, const std::byte* from, size_t bytes) override { queue.copy_on_card(to, from, bytes); }
@@ -55,8 +59,11 @@ class Control final : FaultSource {
 std::string blamed_on(const plan::Step& step, const std::string& message);
 
 std::unique_ptr<runtime::Action> make_kernel_action(Frame& frame, const plan::Step& step);
+// For a step that varies. It launches nothing, and notes in the stretch's table what it would.
+std::unique_ptr<runtime::Action> make_rehearsal_action(Frame& frame, const plan::Step& step);
 std::unique_ptr<runtime::Action> make_host_action(Frame& frame, const plan::Step& step);
 std::unique_ptr<runtime::Action> make_bookkeeping_action(Frame& frame, const plan::Step& step);
 std::unique_ptr<runtime::Action> make_control_action(Frame& frame, const plan::Step& step);
+std::unique_ptr<runtime::Action> make_growing_loop_action(Frame& frame, const plan::Step& step);
 
 }  // namespace ranvier::cuda

@@ -1,6 +1,7 @@
 // The action of a step that has a kernel on the card.
 #include "cuda/execution/frame.h"
 #include "cuda/execution/reach.h"
+#include "cuda/execution/stretch.h"
 #include "cuda/execution/tuner.h"
 #include "runtime/compute.h"
 #include "shape/expr.h"
@@ -36,12 +37,13 @@ int64_t alignment_of(const Frame& frame, Dim dim) {
 
 class KernelAction final : public runtime::ComputeAction, Launch, FaultSource {
  public:
-  KernelAction(Frame& frame, const plan::Step& step)
+  KernelAction(Frame& frame, const plan::Step& step, bool rehearses)
       : ComputeAction(frame, step),
         gpu_(frame),
         queue_(frame.queue),
         duties_(frame.schedule.duties(step)),
-        kernel_(compiled_.kernel->clone()),
+        rehearses_(rehearses),
+        kernel_(rehearses ? duties_.varying->clone() : compiled_.kernel->clone()),
         staging_(frame.new_memory()) {
     for (const auto& some : {input_operands(), output_operands()}) own_.insert(own_.end(), some.begin(), some.end());
     lent_ = own_;
@@ -81,10 +83,12 @@ class KernelAction final : public runtime::ComputeAction, Launch, FaultSource {
   }
 
   void run() override {
+    if (duties_.varying && gpu_.stretch && !rehearses_) return gpu_.stretch->table().launch(queue_, step_);
     if (idle_) return;
     for (size_t i = 0; i < own_.size(); ++i) {
       if (present_alignment(i) < alignments_[i]) bind();
     }
+    if (rehearses_) return kernel().enqueue(*this);
     if (!queue_.is_recording()) {
       if (is_cold_) kernel().warm_up(*this);
       is_cold_ = false;
@@ -173,6 +177,7 @@ class KernelAction final : public runtime::ComputeAction, Launch, FaultSource {
   std::byte* resize_output(size_t index, IntSpan shape) override { return resize(index, shape); }
 
   void launch(const Function& function, const Grid& grid, const Arguments& arguments) override {
+    if (rehearses_) return gpu_.stretch->table().note(step_, function, grid, arguments);
     queue_.launch(function, grid, arguments);
   }
   CUstream_st* stream() const override { return queue_.stream(); }
@@ -193,6 +198,7 @@ class KernelAction final : public runtime::ComputeAction, Launch, FaultSource {
   Frame& gpu_;
   Queue& queue_;
   const Duties& duties_;
+  bool rehearses_;
   std::unique_ptr<runtime::Kernel> kernel_;
   std::vector<Operand> own_;   // the inputs, then the outputs
   std::vector<Operand> lent_;  // as the kernel sees them
@@ -205,7 +211,11 @@ class KernelAction final : public runtime::ComputeAction, Launch, FaultSource {
 }  // namespace
 
 std::unique_ptr<runtime::Action> make_kernel_action(Frame& frame, const plan::Step& step) {
-  return std::make_unique<KernelAction>(frame, step);
+  return std::make_unique<KernelAction>(frame, step, false);
+}
+
+std::unique_ptr<runtime::Action> make_rehearsal_action(Frame& frame, const plan::Step& step) {
+  return std::make_unique<KernelAction>(frame, step, true);
 }
 
 }  // namespace ranvier::cuda

@@ -229,10 +229,18 @@ Queue::Detour::Detour(Queue& queue, To to) : queue_(queue) {
 
 runtime::DeviceMemory Queue::allocate_block(size_t bytes) {
   ++generation_;
-  runtime::DeviceMemory memory = card_.allocate(bytes);
+  runtime::DeviceMemory memory = allocate_table(bytes);
   std::byte* const data = memory.get();
   return {data, [this, memory = std::move(memory)](std::byte* /*data*/) mutable {
             ++generation_;
+            memory.reset();
+          }};
+}
+
+runtime::DeviceMemory Queue::allocate_table(size_t bytes) {
+  runtime::DeviceMemory memory = card_.allocate(bytes);
+  std::byte* const data = memory.get();
+  return {data, [this, memory = std::move(memory)](std::byte* /*data*/) mutable {
             if (!detours_.empty()) return retired_.push_back(std::move(memory));
             const Card::Use use(card_);
             drain();

@@ -84,8 +84,9 @@ class Queue final : public runtime::Queue {
   };
 
   // ---- Memory
-  // For a block of a frame. Dropping it waits for the work that may use it.
+  // Dropping either waits for the work that may use it. A block is a frame's, and a table is one graph's.
   runtime::DeviceMemory allocate_block(size_t bytes);
+  runtime::DeviceMemory allocate_table(size_t bytes);
   // Keeps it until the next wait.
   void retire(runtime::DeviceMemory memory) { retired_.push_back(std::move(memory)); }
   // Changes whenever a block comes or goes, which makes every recorded graph useless.

@@ -2,15 +2,16 @@
 
 #include <list>
 
-#include "cuda/execution/frame.h"
+#include "cuda/execution/recordings.h"
 
 namespace ranvier::cuda {
 
-// Neighbouring steps of a routine. Where none of them makes the host wait, they are recorded as one graph for each set
-// of sizes and addresses that keeps coming back.
+// Neighbouring steps of a routine. Where none of them makes the host wait, they are recorded as one graph.
 class Segment {
  public:
   Segment(Frame& frame, const plan::Routine& routine, std::span<const plan::Step> steps, bool may_record);
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
 
   void run();
   // Binds, tunes and records, where the input shapes are enough for that.
@@ -19,33 +20,9 @@ class Segment {
   const runtime::Sequence& steps() const { return steps_; }
 
  private:
-  struct Recording {
-    Ints key;
-    Graph graph;
-    bool has_loops = false;
-    // A library that starts up may spoil the first try, and running the steps once gets that over with.
-    int tries_left = 2;
-    Ints effects;  // the value in which the steps leave each of `set_`
-  };
-
-  void survey(std::span<const plan::Step> steps);
-  void make_key();
-  // Moves the one for the key to the front, and tells whether it was there.
-  bool recall();
-  void record(Recording& recording);
-
-  Frame& frame_;
   runtime::Sequence steps_;
-  bool may_record_;
+  std::optional<Recordings> recordings_;
   bool has_regions_ = false;  // on the card, which run slowly unless they are recorded
-  bool foreseeable_ = true;
-  int work_ = 0;
-  std::vector<int> read_;    // slots of the symbols that the steps take from the host
-  std::vector<int> set_;     // and of those that they set there
-  std::vector<int> placed_;  // the blocks that the caller may place
-  Ints key_;
-  int64_t generation_ = -1;
-  std::list<Recording> recordings_;  // the last used is first
 };
 
 // A routine as segments, and the steps between them.

@@ -63,6 +63,17 @@ extern "C" __global__ void copy_strided(Parameters p) {
 }
 )";
 
+const std::string kSpreadSource = R"(
+struct Parameters { long long* words; const long long *places, *rows, *turn; long long width, first_turn; };
+extern "C" __global__ void spread_row(Parameters p) {
+  const long long* row = p.rows + (*p.turn - p.first_turn) * p.width;
+  const long long step = (long long)gridDim.x * blockDim.x;
+  for (long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x; i < p.width; i += step) {
+    p.words[p.places[i]] = row[i];
+  }
+}
+)";
+
 uint32_t blocks_for(int64_t items) { return std::clamp<int64_t>(divide_up(items, kThreads), 1, kMostBlocks); }
 
 }  // namespace
@@ -70,7 +81,8 @@ uint32_t blocks_for(int64_t items) { return std::clamp<int64_t>(divide_up(items,
 Transfers::Transfers(const Workshop& workshop)
     : copy_(workshop.function(kCopySource, "copy_blocks")),
       write_(workshop.function(kWriteSource, "write_bytes")),
-      copy_strided_(workshop.function(kStridedSource, "copy_strided")) {}
+      copy_strided_(workshop.function(kStridedSource, "copy_strided")),
+      spread_row_(workshop.function(kSpreadSource, "spread_row")) {}
 
 void Transfers::copy(Queue& queue, std::span<const Copy> copies) const {
   for (size_t done = 0; done < copies.size(); done += kCopiesAtOnce) {
@@ -110,6 +122,13 @@ void Transfers::copy_strided(Queue& queue, const Address& to, const Address& fro
   arguments.address(to).address(from).integer(count).integer(size_of(layout.dtype)).integer(rank);
   queue.launch(copy_strided_, {{blocks_for(count), 1, 1}, {kThreads, 1, 1}},
                arguments.integers(shape).integers(strides));
+}
+
+void Transfers::spread_row(Queue& queue, const Rows& rows, const int64_t* turn) const {
+  Arguments arguments;
+  arguments.pointer(rows.words).pointer(rows.places).pointer(rows.rows).pointer(turn);
+  queue.launch(spread_row_, {{blocks_for(rows.width), 1, 1}, {kThreads, 1, 1}},
+               arguments.integer(rows.width).integer(rows.first_turn));
 }
 
 void Transfers::do_nothing(Queue& queue) const {

@@ -23,12 +23,22 @@ class Transfers {
   void write(Queue& queue, std::byte* to, std::span<const std::byte> bytes) const;
   // Between two tensors that both have the shape, strides and element type of `layout`.
   void copy_strided(Queue& queue, const Address& to, const Address& from, const runtime::Operand& layout) const;
+  // Copies one row of `rows` to the words that `places` name. The row is that of the turn in the cell `turn`.
+  struct Rows {
+    std::byte* words;
+    const std::byte* places;
+    const std::byte* rows;
+    int64_t width;
+    int64_t first_turn;
+  };
+  void spread_row(Queue& queue, const Rows& rows, const int64_t* turn) const;
   void do_nothing(Queue& queue) const;
 
  private:
   const Function& copy_;
   const Function& write_;
   const Function& copy_strided_;
+  const Function& spread_row_;
 };
 
 }  // namespace ranvier::cuda

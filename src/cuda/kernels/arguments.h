@@ -30,6 +30,13 @@ struct Fault {
   i64 step;
 };
 
+// What a kernel whose sizes vary finds in memory. It is launched with the most blocks that any turn needs.
+template <class Arguments>
+struct ThisTurn {
+  i64 blocks[2];
+  Arguments arguments;
+};
+
 // A GPU has no instruction for dividing, so numbers below 2^31 are multiplied and shifted.
 struct Divisor {
   i64 value;

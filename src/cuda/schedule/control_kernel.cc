@@ -128,23 +128,30 @@ void ControlWriter::decide(int condition, const std::string& wanted, const plan:
   sets_conditions_ = true;
 }
 
-void ControlWriter::decide_turn(const plan::Step& loop) {
+void ControlWriter::decide_turn(const plan::Step& loop, Dim end) {
   const std::string turn = expression(loop.turn);
-  const std::string limit = expression(loop.limit);
+  const std::string limit = expression(end);
   decide(0, fmt::format("{} < {} && {} != 0", turn, limit, expression(loop.condition)), loop.routines[0]);
 }
 
 void ControlWriter::enter_loop(const plan::Step& loop) {
   set(loop, loop.turn, "0", loop.turn.range());
-  decide_turn(loop);
+  decide_turn(loop, loop.limit);
 }
 
-void ControlWriter::end_turn(const plan::Step& loop) {
+void ControlWriter::enter_stretch(const plan::Step& loop, Dim end) {
+  for (const Dim symbol : roles_.of_step.at(&loop).lent) {
+    set(loop, symbol, fmt::format("p.given[{}]", position_in(kernel_.given, symbol)), symbol.range());
+  }
+  decide_turn(loop, end);
+}
+
+void ControlWriter::end_turn(const plan::Step& loop, Dim end) {
   const std::string turn = expression(loop.turn);
   set(loop, loop.turn, turn + " + 1", loop.turn.range());
   body_ += fmt::format("  if ({} % {} == 0 && *p.stop != 0 && p.fault[0] == 0) p.fault[0] = {};\n", turn,
                        kTurnsBetweenLooks, kStoppedFault);
-  decide_turn(loop);
+  decide_turn(loop, end);
 }
 
 void ControlWriter::enter_branch(const plan::Step& branch) {

@@ -46,7 +46,9 @@ class ControlWriter {
   void add(const plan::Step& step);
   // These set the conditions.
   void enter_loop(const plan::Step& loop);
-  void end_turn(const plan::Step& loop);
+  // Takes the symbols that a growing loop is lent from the host, the turn among them.
+  void enter_stretch(const plan::Step& loop, Dim end);
+  void end_turn(const plan::Step& loop, Dim end);
   void enter_branch(const plan::Step& branch);
 
   // Leaves the writer empty.
@@ -58,7 +60,7 @@ class ControlWriter {
   void set(const plan::Step& step, Dim symbol, const std::string& value, Range known);
   std::string raise(ControlKernel::Fault fault, const std::vector<std::string>& values);
   void decide(int condition, const std::string& wanted, const plan::Routine& region);
-  void decide_turn(const plan::Step& loop);
+  void decide_turn(const plan::Step& loop, Dim end);
 
   const Roles& roles_;
   const Cells& cells_;

@@ -2,11 +2,15 @@
 //
 // The card may be alone in knowing a symbol that only moves offsets, fills small tensors or steers loops and branches.
 // The host must know any that a shape or a stride depends on, and has to wait for the card to learn one from data.
+//
+// A growing loop has sizes that change from turn to turn in a way that the host can foresee. The host lends their
+// symbols to the card for a stretch of turns, for each of which it has worked out the arguments of the kernels.
 #pragma once
 
 #include <unordered_map>
 #include <unordered_set>
 
+#include "cuda/schedule/symbols.h"
 #include "runtime/compiled.h"
 
 namespace ranvier::cuda {
@@ -22,6 +26,10 @@ struct Role {
   // A loop or branch that is a conditional node, or bookkeeping that a control kernel does. A check is then made
   // before its region is entered.
   bool on_card = false;
+  // A step in a growing loop whose shapes or strides depend on a symbol that is lent.
+  bool varies = false;
+  // Of a growing loop, and empty for any other step: the turn, and all that a turn leaves to the next.
+  Dims lent;
   // The symbols that the step itself reads and sets, without the steps inside it.
   Dims reads;
   Dims sets;
@@ -30,15 +38,14 @@ struct Role {
 struct Roles {
   std::unordered_map<const plan::Step*, Role> of_step;
   Symbols on_card;
+  Symbols lent;
 
+  // Whether it may change while a graph runs.
   bool moves(Dim dim) const;
 };
 
 // Without `use_conditionals`, the host knows every symbol.
 Roles assign_roles(const runtime::CompiledProgram& program, bool use_conditionals);
-
-// The Dims from which a step is bound, which are never the card's alone.
-Dims bound_dims(const plan::Plan& plan, const plan::Step& step);
 
 // The CUDA type in which a control kernel can write sizes of this element type; empty where it cannot.
 std::string_view size_type_of(DType dtype);

@@ -59,12 +59,13 @@ void Schedule::write_control(const plan::Routine& routine, const plan::Step* loo
     if (step.kind == Kind::Loop && may_persist(step)) {
       duties.persistent = compile_persistent_loop(program_.plan, step, constants, *facilities_);
     }
-    if (!on_card || duties.persistent || writer.is_full()) flush();
+    if (role(step).varies) duties.varying = compile_step(step.task, constants, varying_workshop_);
+    if (!on_card || duties.persistent || !role(step).lent.empty() || writer.is_full()) flush();
     last = &step;
     if (on_card && step.routines.empty()) {
       writer.add(step);
     } else if (on_card) {
-      step.kind == Kind::Loop ? writer.enter_loop(step) : writer.enter_branch(step);
+      enter_region(writer, step);
       flush();
     }
     for (const plan::Routine& inner : step.routines) {
@@ -73,8 +74,17 @@ void Schedule::write_control(const plan::Routine& routine, const plan::Step* loo
   }
   if (loop == nullptr) return flush();
   if (!routine.steps.empty()) duties_.at(&routine.steps.back()).ends_turn_on_card = true;
-  writer.end_turn(*loop);
+  writer.end_turn(*loop, duties_.at(loop).end);
   duties_.at(loop).end_of_turn = writer.finish(*facilities_);
+}
+
+void Schedule::enter_region(ControlWriter& writer, const plan::Step& step) {
+  if (step.kind == Kind::Branch) return writer.enter_branch(step);
+  Dim& end = duties_.at(&step).end = step.limit;
+  if (role(step).lent.empty()) return writer.enter_loop(step);
+  end = program_.module.symbols->symbol("end", {0, INT64_MAX});
+  program_.sizes.add(end);
+  writer.enter_stretch(step, end);
 }
 
 bool Schedule::may_persist(const plan::Step& loop) const {
@@ -85,7 +95,8 @@ bool Schedule::may_persist(const plan::Step& loop) const {
            std::ranges::all_of(role(step).reads, is_known) &&
            std::ranges::none_of(bound_dims(program_.plan, step), changes);
   };
-  return loop.condition == 1 && !roles_.moves(loop.limit) && std::ranges::all_of(loop.routines[0].steps, is_plain);
+  return loop.condition == 1 && role(loop).lent.empty() && !roles_.moves(loop.limit) &&
+         std::ranges::all_of(loop.routines[0].steps, is_plain);
 }
 
 std::string Schedule::label_of(const plan::Step& step) const {
@@ -99,6 +110,7 @@ std::string Schedule::label_of(const plan::Step& step) const {
     case Kind::ReadSizes: return its.on_card ? "" : "read_sizes.wait";
     case Kind::Loop:
       if (duties(step).persistent) return "loop.persistent";
+      if (!its.lent.empty()) return "loop.growing";
       return its.on_card ? "loop.conditional" : its.waits ? "loop.waiting" : "loop.unrolled";
     case Kind::Branch: return its.on_card ? "branch.conditional" : "";
     default: return {};

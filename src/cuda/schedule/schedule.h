@@ -17,6 +17,24 @@ struct Duties {
   // Of a loop: the kernel that ends a turn on the card, and the kernel that is the whole loop.
   std::optional<ControlKernel> end_of_turn;
   std::unique_ptr<PersistentLoop> persistent;
+  Dim end;  // the turn before which the card stops: the limit, or for a growing loop a symbol that each stretch sets
+  std::unique_ptr<Step> varying;  // what takes the place of the step's kernel in a stretch
+};
+
+class VaryingWorkshop final : public Workshop {
+ public:
+  explicit VaryingWorkshop(const Workshop& usual) : usual_(usual) {}
+
+  bool sizes_vary() const override { return true; }
+  const Hardware& hardware() const override { return usual_.hardware(); }
+  Precision precision() const override { return usual_.precision(); }
+  const Function& function(const std::string& source, std::string_view entry) const override {
+    return usual_.function(source, entry);
+  }
+  runtime::DeviceMemory upload(const Tensor& constant) const override { return usual_.upload(constant); }
+
+ private:
+  const Workshop& usual_;
 };
 
 // How a program runs on a GPU. It is immutable, and shared by the program's executors.
@@ -33,15 +51,18 @@ class Schedule final : public runtime::Schedule {
   const Role& role(const plan::Step& step) const { return roles_.of_step.at(&step); }
   const Duties& duties(const plan::Step& step) const { return duties_.at(&step); }
   size_t cell_count() const { return cells_.dims.size(); }
+  int cell_of(Dim symbol) const { return cells_.index.at(symbol); }
 
  private:
   void place_offsets(const plan::Routine& routine);
   void write_control(const plan::Routine& routine, const plan::Step* loop, const runtime::ConstantSource& constants);
+  void enter_region(ControlWriter& writer, const plan::Step& step);
   bool may_persist(const plan::Step& loop) const;
   std::string label_of(const plan::Step& step) const;
 
   runtime::CompiledProgram& program_;
   std::shared_ptr<const Facilities> facilities_;
+  VaryingWorkshop varying_workshop_{*facilities_};
   Roles roles_;
   Cells cells_;
   std::unordered_map<const plan::Step*, Duties> duties_;

@@ -1,20 +1,29 @@
 #include "cuda/steps/generated.h"
 
 namespace ranvier::cuda {
+namespace {
+
+// Without __grid_constant__, an argument that is indexed is first copied to each thread's own memory.
+constexpr std::string_view kHead = "(const __grid_constant__ {} a) {{";
+constexpr std::string_view kVaryingHead = R"((const ThisTurn<{}>* __restrict__ turn) {{
+  if (blockIdx.x >= turn->blocks[0] || blockIdx.y >= turn->blocks[1]) return;
+  const auto& a = turn->arguments;)";
+
+}  // namespace
 
 std::string_view type_name(DType dtype) { return dtype == DType::Bool ? "boolean" : name_of(dtype); }
 
 const Function& generate(const Workshop& workshop, const KernelText& text) {
   const std::string entry = fmt::format("ranvier_{}", text.name);
-  // Without __grid_constant__, an argument that is indexed is first copied to each thread's own memory.
+  const std::string head = fmt::format(fmt::runtime(workshop.sizes_vary() ? kVaryingHead : kHead), text.arguments);
   return workshop.function(fmt::format(R"(#include "{}"
 {}
 namespace ranvier::cuda::kernels {{
-extern "C" __global__ void __launch_bounds__({}) {}(const __grid_constant__ {} a) {{
+extern "C" __global__ void __launch_bounds__({}) {}{}
 {}}}
 }}
 )",
-                                       text.file, text.preamble, text.most_threads, entry, text.arguments, text.body),
+                                       text.file, text.preamble, text.most_threads, entry, head, text.body),
                            entry);
 }
 

@@ -57,6 +57,7 @@ class MatMulStep final : public TunedStep {
  public:
   explicit MatMulStep(const StepSource& source)
       : TunedStep(source),
+        may_call_cublas_(cublas_takes(source.dtype()) && !source.workshop.sizes_vary()),
         few_rows_width_(few_rows_width(*source.node.output())),
         tiles_(instantiate(source.workshop, "matmul.cuh", "multiply_tiles", "MatMulArguments",
                            std::string(type_name(source.dtype())))),
@@ -90,8 +91,7 @@ class MatMulStep final : public TunedStep {
     const bool is_small = depth == 0 || padded_rows * loops.columns <= kSmallWork / depth;
     const bool takes_few_rows =
         has_packs && (loops.sizes.rows <= kRowsWorthTiming || (is_small && depth > kSmallDepthOfTiles));
-    if (cublas_takes(result.dtype) &&
-        !(is_small && depth <= (takes_few_rows ? kSmallDepthOfFewRows : kSmallDepthOfTiles))) {
+    if (may_call_cublas_ && !(is_small && depth <= (takes_few_rows ? kSmallDepthOfFewRows : kSmallDepthOfTiles))) {
       offer_cublas(launch);
     }
     if (takes_few_rows) {
@@ -174,6 +174,7 @@ class MatMulStep final : public TunedStep {
     return copy;
   }
 
+  bool may_call_cublas_;
   int64_t few_rows_width_;
   const Function& tiles_;
   const Function& few_rows_;

@@ -19,6 +19,9 @@ std::optional<plan::Support> support_of(const ir::Node& node, const Workshop& wo
 std::unique_ptr<Step> compile_step(const plan::Task& task, const runtime::ConstantSource& constants,
                                    const Workshop& workshop);
 
+// Whether the task's step is any good where Workshop::sizes_vary. A layer with weights is better left to its library.
+bool may_vary(const plan::Task& task);
+
 // Null where the body is not a small recurrent one. The loop's condition is the constant 1, and its body has only
 // Compute, Check, WriteSizes and Assign steps, sets no symbol, and has no shape or stride that depends on the turn.
 std::unique_ptr<PersistentLoop> compile_persistent_loop(const plan::Plan& plan, const plan::Step& loop,

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cuda/steps/kinds.h"
 #include "cuda/steps/steps.h"
 
@@ -65,6 +67,13 @@ std::optional<plan::Support> support_numbers(const ir::Node& node) {
 std::optional<plan::Support> support_of(const ir::Node& node, const Workshop& /*workshop*/) {
   const StepKind* kind = step_for(node.op.kind());
   return kind ? kind->support(node) : std::nullopt;
+}
+
+bool may_vary(const plan::Task& task) {
+  if (task.kind != plan::Task::Kind::Node) return true;
+  const StepKind* kind = step_for(task.node->op.kind());
+  if (kind == &kMatMulStep) return std::ranges::none_of(task.node->inputs, &ir::Value::is_constant);
+  return kind != nullptr && kind != &kConvStep;
 }
 
 std::unique_ptr<Step> compile_step(const plan::Task& task, const runtime::ConstantSource& constants,

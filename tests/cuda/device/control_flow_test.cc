@@ -6,9 +6,6 @@ namespace {
 using namespace ir;
 using testing::HasSubstr;
 
-Value* total(Builder& b, Value* x) { return b.reshape(b.reduce(Reduction::Sum, x, {0}), {}); }
-Value* is_below(Builder& b, Value* x, double bound) { return b.map(Fn::Less, {total(b, x), number(b, bound)}); }
-
 // Doubles x until its sum reaches 100.
 Values doubling(Builder& b, const Values& x) {
   return b.loop(INT64_MAX, is_below(b, x[0], 100), x, [&](Dim, const Values& s) {
@@ -189,12 +186,6 @@ TEST(ControlFlow, LoopsAndBranchesOnDataAreOneLaunchAndOneWait) {
   EXPECT_EQ(settled_traffic(both, {floats_of({1, 2, 3}), int64_scalar(6)}), kOneGraph) << both.plan();
   // The count is data, so another needs no other graph.
   EXPECT_EQ(Traffic::of([&] { both.run({floats_of({1, 2, 3}), int64_scalar(9)}); }), kOneGraph);
-}
-
-TEST(ControlFlow, ACountedLoopWhoseShapesChangeIsUnrolledIntoOneGraph) {
-  GpuProgram program = on_gpu(growing_cache, {floats({2, 1}), floats({kAny})});
-  EXPECT_THAT(program.plan(), HasSubstr("loop.unrolled"));
-  EXPECT_EQ(settled_traffic(program, {Random(1).floats({2, 1}), Random(2).floats({12})}), kOneGraph) << program.plan();
 }
 
 TEST(ControlFlow, TheHostLeadsWhereTheDriverRefusesTheGraph) {

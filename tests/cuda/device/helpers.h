@@ -77,4 +77,9 @@ inline Tensor floats_of(const std::vector<double>& values) {
   return tensor_of(DType::Float32, {std::ssize(values)}, values);
 }
 
+// Whether the sum of a vector is.
+inline ir::Value* is_below(Builder& b, ir::Value* x, double bound) {
+  return b.map(ir::Fn::Less, {b.reshape(b.reduce(ir::Reduction::Sum, x, {0}), {}), number(b, bound)});
+}
+
 }  // namespace ranvier::test

@@ -6,9 +6,13 @@
 namespace ranvier::test {
 namespace {
 
+GpuProgram compile(const RandomGraph& graph, uint64_t seed) {
+  return GpuProgram(graph.build(Known::Ranks), {.optimize = seed % 2 == 0, .use_conditionals = seed % 5 != 0});
+}
+
 void try_graph(const RandomGraph& graph, uint64_t seed) {
   const ir::Module module = graph.build(Known::Ranks);
-  GpuProgram compiled(graph.build(Known::Ranks), {.optimize = seed % 2 == 0, .use_conditionals = seed % 5 != 0});
+  GpuProgram compiled = compile(graph, seed);
   for (size_t run = 0; run < graph.runs.size(); ++run) {
     const Data& inputs = graph.runs[run];
     const Datum expected = Datum::list(reference::interpret(module, inputs));
@@ -29,6 +33,21 @@ TEST(RandomGraphs, GiveWhatTheInterpreterGives) {
       EXPECT_EQ(error_of([&] { try_graph(graph, seed); }), "no error");
     }
   }
+}
+
+// Few graphs have one, so they are sought out.
+TEST(RandomGraphs, WithGrowingLoopsDoToo) {
+  const uint64_t first = fuzz_setting("RANVIER_FUZZ_SEED", 0);
+  const uint64_t wanted = fuzz_setting("RANVIER_FUZZ_COUNT", 16) / 4;
+  uint64_t tried = 0;
+  for (uint64_t seed = first; tried < wanted && seed < first + 100 * wanted; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    const RandomGraph graph(seed);
+    if (graph.may_fail() || compile(graph, seed).plan().find("loop.growing") == std::string::npos) continue;
+    EXPECT_EQ(error_of([&] { try_graph(graph, seed); }), "no error");
+    ++tried;
+  }
+  EXPECT_EQ(tried, wanted);
 }
 
 }  // namespace
