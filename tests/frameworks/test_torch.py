@@ -92,6 +92,8 @@ def test_functions_keywords_and_exported_programs():
     engine = ranvier.from_torch(lambda a, b, times: (a.relu_() * times, b), {"b": y, "a": x, "times": 3})
     assert x.min() < 0
     assert_same(run(engine, a=x, b=y), {"output_0": x.relu() * 3, "output_1": y})
+    engine = ranvier.from_torch(lambda a: (a, a), x)
+    assert_same(run(engine, a=y), {"output_0": y, "output_1": y})
     engine = ranvier.from_torch(torch.export.export(nn.Tanh(), (x,)), None)
     assert_same(*run(engine, input=y).values(), y.tanh())
 
@@ -109,6 +111,54 @@ def test_a_decision_on_data_is_kept_or_refused_and_never_frozen():
     assert [run(engine, x=each)["output_0"].tolist() for each in (x, -x)] == [[2, 2, 2], [-2, -2, -2]]
     with pytest.raises(ranvier.Error, match="(?s)torch.export.*looks at the data"):
         ranvier.from_torch(lambda x: x * 2 if x.sum() > 0 else x, x)
+
+
+class Stepping(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Linear(4, 4)
+
+    def forward(self, x):
+        state = torch.zeros(4)
+        for step in range(x.size(0)):
+            state = torch.tanh(self.mix(state) + x[step])
+        return state
+
+
+def test_a_loop_over_a_size_that_varies_is_kept_or_refused_and_never_frozen():
+    model, sizes = Stepping(), {"x": {0: "steps"}}
+    engine = ranvier.from_torch(model, torch.randn(3, 4), dynamic_shapes=sizes)
+    for x in [torch.randn(2, 4), torch.randn(9, 4)]:
+        assert_same(run(engine, x=x), {"output_0": model(x)})
+    with pytest.raises(ranvier.Error, match="counts or tests a size that is to vary"):
+        ranvier.from_torch(lambda x: sum(x[i] for i in range(x.size(0))), torch.randn(3, 4), dynamic_shapes=sizes)
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        (lambda size: size % 2 == 0, r"Eq\(Mod\(x.shape\[0\], 2\), 0\)"),
+        (lambda size: size % 9 == 0, r"Ne\(Mod\(x.shape\[0\], 9\), 0\)"),
+        (lambda size: size > 7, r"x.shape\[0\] <= 7"),
+    ],
+)
+def test_sizes_that_the_export_does_not_hold_for_are_refused(test, words):
+    def function(x):
+        return x * 2 if test(x.size(0)) else x - 1
+
+    engine = ranvier.from_torch(function, torch.ones(4), dynamic_shapes={"x": {0: "n"}})
+    assert_same(run(engine, x=torch.ones(6)), {"output_0": function(torch.ones(6))})
+    with pytest.raises(ranvier.Error, match="holds only where " + words):
+        run(engine, x=torch.ones(9))
+
+
+@pytest.mark.parametrize(
+    "pool", [nn.AdaptiveAvgPool2d((3, 4)), nn.AdaptiveMaxPool2d((None, 5)), nn.AdaptiveAvgPool1d(2)]
+)
+def test_adaptive_pooling_takes_any_size(pool):
+    engine = ranvier.from_torch(pool, torch.randn(2, 9, 12), dynamic_shapes=({1: "height", 2: "width"},))
+    for x in [torch.randn(2, 6, 8), torch.randn(2, 13, 7), torch.randn(2, 1, 2)]:
+        assert_same(run(engine, input=x), {"output_0": pool(x)})
 
 
 def test_bad_arguments():

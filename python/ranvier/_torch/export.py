@@ -14,11 +14,15 @@ from typing import Any
 from unittest import mock
 
 import torch
+from onnx_ir.passes.common import OutputFixPass
 from torch.onnx._internal.exporter import _capture_strategies
 
 from ranvier._build import build
 from ranvier._core import Engine, Error
+from ranvier._torch.assumptions import check_assumptions
+from ranvier._torch.pooling import PoolingAnySize
 from ranvier._torch.structure import Structure, leaves, replace_tensors, structure_of, tensors_in
+from ranvier._torch.tracing import RefusingDecisions, refuse_frozen_sizes
 
 OPSET = 20
 
@@ -61,8 +65,9 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         return self.module(*args, **kwargs)
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
-        # The copies keep a module that works in place from changing its caller's tensors. They cost the engine nothing.
-        return tuple(tensors_in(self.results([tensor.clone() for tensor in tensors])))
+        # The copies cost the engine nothing. They keep a module that works in place from changing its caller's tensors,
+        # and let a tensor that is returned twice have two names.
+        return tuple(result.clone() for result in tensors_in(self.results([tensor.clone() for tensor in tensors])))
 
 
 @contextmanager
@@ -90,7 +95,7 @@ def compile_module(
     """Gives the engine, and how the module nests its outputs."""
     if isinstance(module, torch.export.ExportedProgram):
         with tempfile.TemporaryDirectory() as folder:
-            torch.onnx.export(module, (), Path(folder, "model.onnx"), opset_version=OPSET, verbose=False)
+            _export_program(module, (), Path(folder, "model.onnx"))
             return build(Path(folder, "model.onnx"), **options), None
     if not callable(module):
         raise Error(f"module has type {type(module).__name__}: expected a torch.nn.Module or a function")
@@ -148,13 +153,21 @@ def _axes_of(value: Any, shapes: Any, where: str = "dynamic_shapes") -> Axes:
     return [axes for key, item in items.items() for axes in _axes_of(item, given.get(key), f"{where}[{key!r}]")]
 
 
+def _export_program(module: Any, tensors: tuple[Any, ...], path: Path, **options: Any) -> None:
+    # The exporter's optimiser is slow and fails on some models, and Ranvier does the same work.
+    program = torch.onnx.export(module, tensors, opset_version=OPSET, optimize=False, verbose=False, **options)
+    OutputFixPass()(program.model)
+    check_assumptions(program)
+    program.save(path)
+
+
 def _export(flat: Flat, tensors: tuple[Any, ...], axes: Axes, names: dict[str, list[str]], path: Path) -> None:
     def by_torch_export() -> None:
         shapes = (tuple(axes),) if any(axes) else None
         # Its second, strict try takes minutes over a large module, and seldom succeeds where the first has not.
         only_the_first = [_capture_strategies.TorchExportNonStrictStrategy]
-        with mock.patch.object(_capture_strategies, "CAPTURE_STRATEGIES", only_the_first):
-            torch.onnx.export(flat, tensors, path, dynamic_shapes=shapes, opset_version=OPSET, verbose=False, **names)
+        with mock.patch.object(_capture_strategies, "CAPTURE_STRATEGIES", only_the_first), PoolingAnySize():
+            _export_program(flat, tensors, path, dynamic_shapes=shapes, **names)
 
     def by_torchscript(module: Any) -> None:
         varying = {
@@ -164,8 +177,10 @@ def _export(flat: Flat, tensors: tuple[Any, ...], axes: Axes, names: dict[str, l
         torch.onnx.export(module, tensors, str(path), dynamo=False, dynamic_axes=varying, opset_version=OPSET, **names)
 
     def by_tracing() -> None:
-        with _RefusingDecisions():
+        with RefusingDecisions():
             by_torchscript(flat)
+        if any(axes):
+            refuse_frozen_sizes(flat, tensors, axes)
 
     def by_scripting() -> None:
         if flat.example.kwargs or not all(map(torch.is_tensor, flat.example.args)):
@@ -203,28 +218,3 @@ def _summary(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     return f"{type(error).__name__}: " + str(error).strip().partition("\n")[0][:300]
-
-
-class _RefusingDecisions(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """A trace would keep the example's answer wherever Python looks at data, and so be wrong for other inputs."""
-
-    _LOOKS = ("__bool__", "__int__", "__float__", "item", "tolist", "numpy", "__array__")
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        looks = getattr(function, "__name__", "") in self._LOOKS and torch.jit.is_tracing()
-        if looks and _follows_from_data(torch._C._get_value_trace(args[0])):
-            raise RuntimeError(f"Python looks at the data of a tensor, by {function.__name__}; use torch.cond")
-        return function(*args, **(kwargs or {}))
-
-
-def _follows_from_data(value: Any) -> bool:
-    waiting, seen = [value], set()
-    while waiting:
-        value = waiting.pop()
-        kind = value.node().kind()
-        if kind == "prim::Param":
-            return True
-        if value.unique() not in seen and kind not in ("aten::size", "aten::numel", "aten::_shape_as_tensor"):
-            seen.add(value.unique())
-            waiting += value.node().inputs()
-    return False
