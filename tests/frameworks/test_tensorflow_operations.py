@@ -7,11 +7,9 @@ import tensorflow as tf
 from tensorflow_support import check, integers, normal
 
 X = normal(3, 4, 5)
-IMAGE = normal(2, 7, 9, 4)
 SPECIAL = np.float32([0, -0.0, 1e-9, -1e-9, 0.3, -0.7, 2.5, -3.5, 80, np.inf, -np.inf, np.nan])
 WHOLE = np.int32([7, -7, 7, -7, 0, 2**30 + 1]), np.int32([2, 2, -2, -2, 5, 3])
 i32 = np.int32
-KERNEL, DEPTHWISE = normal(3, 3, 4, 6), normal(3, 3, 4, 2)
 
 CASES = {
     "where_keeps_nan_out": (lambda x: tf.where(x > 0, tf.math.log(x), x), SPECIAL),
@@ -41,7 +39,7 @@ CASES = {
     ),
     "softmax": (lambda x: (tf.nn.softmax(x), tf.nn.log_softmax(x), tf.nn.softmax(x, 1), tf.nn.l2_loss(x)), X),
     "clip": (lambda x: tf.raw_ops.ClipByValue(t=x, clip_value_min=-0.5, clip_value_max=0.25), X),
-    "atan2": (tf.atan2, X, X[::-1].copy()),
+    "atan2": (lambda x: tf.atan2(x[:, None], x), SPECIAL),
     "reductions": (
         lambda x: [
             f(x, axis, keep)
@@ -52,7 +50,10 @@ CASES = {
     ),
     "any_and_all": (lambda x: (tf.reduce_any(x > 1, 1), tf.reduce_all(x > -1, 0), tf.reduce_all(x[:0] > 0)), X),
     "arg_extremes": (lambda x: (tf.argmax(x, 1), tf.argmin(x, -1, tf.int32), tf.argsort(x), tf.sort(x, 0)), X),
-    "cumulative": (lambda x: (tf.cumsum(x, 1, True, True), tf.math.cumprod(x, 2)), X),
+    "cumulative": (
+        lambda x: (tf.cumsum(x, 1, True, True), tf.math.cumprod(x, 2), tf.math.cumprod(x, -2, True, True)),
+        X,
+    ),
     "slices": (
         lambda x: (
             x[1],
@@ -94,6 +95,7 @@ CASES = {
             tf.gather(x, i, axis=1),
             tf.gather(x, i, batch_dims=1),
             tf.gather(x, i, axis=2, batch_dims=1),
+            tf.gather(x, i, axis=-1, batch_dims=-1),
             tf.gather_nd(x, i),
         ),
         X,
@@ -117,11 +119,15 @@ CASES = {
     "top_k": (lambda x, k: tf.math.top_k(x, k), X, i32(3)),
     "unique": (lambda i: tf.unique(i), i32([4, 1, 4, 9, 1])),
     "reverse": (
-        lambda x, n: (tf.reverse(x, [0, -1]), tf.roll(x, 2, 1), tf.reverse_sequence(x, n, 1, 0)),
+        lambda x, n: (
+            tf.reverse(x, [0, -1]),
+            tf.roll(x, 2, 1),
+            tf.reverse_sequence(x, n, 1, 0),
+            tf.reverse_sequence(x, n, 2, 0),
+        ),
         X,
         i32([1, 4, 2]),
     ),
-    "segments": (lambda x, i: (tf.math.segment_sum(x, i), tf.math.unsorted_segment_sum(x, i, 4)), X, i32([0, 0, 2])),
     "products": (
         lambda x: (
             tf.matmul(x, x, transpose_b=True),
@@ -131,78 +137,8 @@ CASES = {
         ),
         X,
     ),
-    "band": (lambda x: (tf.linalg.band_part(x, -1, 0), tf.linalg.band_part(x, 1, 2)), X),
+    "band": (lambda x, n: [tf.linalg.band_part(x / 0, *widths) for widths in [(-1, 0), (1, 2), (n, -n)]], X, i32(1)),
     "casts": (lambda x: [tf.cast(x, to) for to in (tf.int32, tf.bool, tf.float16, tf.float64)], X * 3),
-    "convolutions": (
-        lambda x: [
-            tf.nn.conv2d(x, KERNEL, stride, padding, dilations=dilation)
-            for stride, padding, dilation in [
-                (2, "SAME", 1),
-                (1, "SAME", 2),
-                (2, "VALID", 1),
-                (1, [[0, 0], [2, 0], [1, 3], [0, 0]], 1),
-            ]
-        ],
-        IMAGE,
-    ),
-    "grouped_convolution": (
-        lambda x: tf.nn.conv2d(tf.ensure_shape(x, [None, None, None, 4]), KERNEL[:, :, :2], 1, "SAME"),
-        IMAGE,
-    ),
-    "depthwise": (lambda x: [tf.nn.depthwise_conv2d(x, DEPTHWISE, [1, s, s, 1], "SAME") for s in (1, 2)], IMAGE),
-    "atrous": (lambda x: tf.nn.atrous_conv2d(x, KERNEL, 2, "SAME"), IMAGE),
-    "transposed_convolution": (
-        lambda x: [
-            tf.nn.conv2d_transpose(x, KERNEL.transpose(0, 1, 3, 2), tf.shape(x) * [1, 2, 2, 0] + extra, 2, padding)
-            for padding, extra in [("SAME", [0, 0, 0, 6]), ("SAME", [0, -1, -1, 6]), ("VALID", [0, 1, 2, 6])]
-        ],
-        IMAGE,
-    ),
-    "pools": (
-        lambda x: [
-            pool(x, 3, 2, padding) for pool in (tf.nn.max_pool2d, tf.nn.avg_pool2d) for padding in ("SAME", "VALID")
-        ],
-        IMAGE[:, :6],
-    ),
-    "batch_norm": (
-        lambda x: [
-            tf.compat.v1.nn.fused_batch_norm(x, X[0, :, 0], X[1, :, 0], X[2, :, 0], X[0, :, 1] ** 2, is_training=mode)[
-                0
-            ]
-            for mode in (False, True)
-        ],
-        IMAGE,
-    ),
-    "bias": (lambda x: (tf.nn.bias_add(x, X[0, :, 0]), tf.nn.lrn(x, 1), tf.nn.l2_normalize(x, -1)), IMAGE),
-    "blocks": (lambda x: (tf.nn.depth_to_space(x, 2), tf.nn.space_to_depth(x[:, :6, :8], 2)), IMAGE),
-    "crop_and_resize": (
-        lambda x, boxes: tf.image.crop_and_resize(x, boxes, [1, 0], [3, 4]),
-        IMAGE,
-        np.float32([[0.1, 0.2, 0.8, 0.9], [-0.1, 0, 0.5, 1.2]]),
-    ),
-    "lines_and_volumes": (
-        lambda x: (
-            tf.nn.conv1d(x[0], KERNEL[0], 2, "SAME"),
-            tf.nn.conv3d(x[None], np.stack([KERNEL] * 2), [1, 1, 2, 2, 1], "SAME"),
-            tf.nn.max_pool3d(x[None], 2, 2, "SAME"),
-            tf.nn.avg_pool3d(x[None], 2, 2, "SAME"),
-        ),
-        IMAGE,
-    ),
-    "even_windows": (
-        lambda x: (
-            tf.nn.conv2d(x, KERNEL[:2, :2], 3, "SAME"),
-            tf.nn.max_pool2d(x, 2, 3, "SAME"),
-            tf.nn.conv2d(x, KERNEL[:1, :1], 2, "SAME"),
-        ),
-        IMAGE[:, :6],
-    ),
-    "patches": (
-        lambda x: tf.image.extract_patches(
-            tf.ensure_shape(x, [None, 7, 9, 4]), [1, 2, 3, 1], [1, 2, 2, 1], [1] * 4, "SAME"
-        ),
-        IMAGE,
-    ),
     "powers": (
         lambda x: (tf.abs(x) ** 1.5, tf.math.rsqrt(x), tf.math.squared_difference(x, 1), tf.add_n([x, x, x]), 1 / x),
         X,
@@ -215,7 +151,7 @@ CASES = {
         lambda x, i: (
             *tf.dynamic_partition(x, i, 2),
             tf.dynamic_stitch([i, i[:1] + 1], [x, -x[:1]]),
-            tf.math.bincount(i),
+            *tf.dynamic_partition(x, tf.cast(x[..., 0] > 0, tf.int32), 3),
         ),
         X,
         i32([1, 0, 1]),
@@ -233,13 +169,35 @@ CASES = {
         X,
     ),
     "diagonals": (lambda x: (tf.linalg.diag(x), tf.linalg.diag_part(x), tf.linalg.det(x[:, :3, :3])), X),
-    "spectrum": (lambda x: [f(tf.signal.stft(tf.reshape(x, [-1]), 12, 8)) for f in (tf.abs, tf.math.imag)], X),
-    "quantization": (
+    "more_diagonals": (
         lambda x: (
-            tf.quantization.quantize_and_dequantize_v2(x, -1, 1.5, range_given=True),
-            tf.quantization.fake_quant_with_min_max_args(x, -1, 2),
+            tf.linalg.set_diag(x, x[..., 0]),
+            tf.linalg.set_diag(x, x[:, :3, 0], k=2),
+            tf.linalg.set_diag(x, x[:, :3, 0], k=-1),
+            tf.linalg.tensor_diag(x[0]),
+            tf.linalg.tensor_diag_part(tf.tensordot(x[0], x[1], 0)),
         ),
         X,
+    ),
+    "shifts": (
+        lambda a, b: [
+            shift(tf.cast(a, dtype), tf.cast(b * 7, dtype))
+            for shift in (tf.bitwise.left_shift, tf.bitwise.right_shift)
+            for dtype in (tf.int32, tf.int64, tf.uint8)
+        ],
+        *WHOLE,
+    ),
+    "vectors": (lambda x: (tf.linalg.cross(x[..., :3], x[..., 2:]), tf.truncatediv(x, 0.3)), X),
+    "buckets": (lambda x: tf.raw_ops.Bucketize(input=x, boundaries=[-1, 0, 2.5]), SPECIAL),
+    "strings_of_numbers": (lambda a, _: tf.strings.to_number(tf.strings.as_string(a), tf.float64), *WHOLE),
+    "positions": (
+        lambda i: (
+            tf.math.invert_permutation(i),
+            tf.unravel_index(i * 3, [2, 3, 2]),
+            *tf.raw_ops.ListDiff(x=i, y=i[1:3]),
+            *tf.raw_ops.UniqueWithCountsV2(x=tf.stack([i, -i, i]), axis=[0]),
+        ),
+        i32([2, 0, 3, 1]),
     ),
 }
 
@@ -248,47 +206,3 @@ CASES = {
 def test_operation(name):
     function, *inputs = CASES[name]
     check(function, inputs)
-
-
-@pytest.mark.parametrize("convention", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
-@pytest.mark.parametrize("resize", ["ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic"])
-def test_resize(resize, convention):
-    pairs = [((7, 9), (14, 4)), ((6, 3), (9, 5)), ((14, 26), (46, 22)), ((1, 5), (3, 1)), ((4, 4), (4, 4))]
-    check(
-        lambda x, size: getattr(tf.raw_ops, resize)(images=x, size=size, **convention),
-        *([normal(2, *old, 3), i32(new)] for old, new in pairs),
-    )
-
-
-def detections(batch, anchors, classes, box_classes, seed=0):
-    random = np.random.default_rng(seed)
-    corners = random.uniform(-0.1, 0.8, (batch, anchors, box_classes, 2))
-    boxes = np.concatenate([corners, corners + random.uniform(0.2, 0.5, corners.shape)], -1)
-    return [boxes.astype(np.float32), random.uniform(-0.2, 1, (batch, anchors, classes)).astype(np.float32)]
-
-
-@pytest.mark.parametrize("box_classes", [1, 3])
-@pytest.mark.parametrize(
-    "options",
-    [{"score_threshold": 0.6}, {"pad_per_class": True, "clip_boxes": False}, {"score_threshold": 2.0}],
-    ids=str,
-)
-def test_combined_suppression(box_classes, options):
-    check(
-        lambda boxes, scores: tf.image.combined_non_max_suppression(boxes, scores, 4, 14, 0.4, **options),
-        *(detections(batch, anchors, 3, box_classes) for batch, anchors in [(2, 30), (1, 2)]),
-        shapes=[[None, None, box_classes, 4], [None] * 3],
-    )
-
-
-def test_suppression():
-    def suppress(boxes, scores):
-        given = {"boxes": boxes[0, :, 0], "scores": scores[0, :, 0], "max_output_size": 9, "iou_threshold": 0.3}
-        return (
-            tf.raw_ops.NonMaxSuppressionV2(**given),
-            tf.raw_ops.NonMaxSuppressionV3(**given, score_threshold=0.5),
-            *tf.raw_ops.NonMaxSuppressionV4(**given, score_threshold=0.5, pad_to_max_output_size=True),
-            *tf.raw_ops.NonMaxSuppressionV5(**given, score_threshold=0.1, soft_nms_sigma=0.0),
-        )
-
-    check(suppress, detections(1, 40, 1, 1), detections(1, 0, 1, 1))

@@ -1,13 +1,20 @@
-"""Resizing, patches and non-maximum suppression. Handlers are as in _operations.py."""
+"""Resizing, cropping and colours."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ranvier.tensorflow._scope import FLOAT, INT32, Scope, Unconvertible, Value
+from ranvier.tensorflow._scope import (
+    FLOAT,
+    Handlers,
+    Scope,
+    Unconvertible,
+    Value,
+    like,
+)
 
 f32 = np.float32
 
@@ -49,6 +56,12 @@ def _nearest(s: Scope, op: Any, x: Value, size: Value) -> str:
     return result
 
 
+def _weigh(s: Scope, x: str, axis: int, taps: str, weights: str) -> str:
+    """Both have a row for each new pixel along the axis."""
+    terms = s("Mul", s("Gather", x, taps, axis=axis), s("Unsqueeze", weights, list(range(2, 5 - axis))))
+    return s("ReduceSum", terms, [axis + 1], keepdims=0)
+
+
 def _bicubic(s: Scope, op: Any, x: Value, size: Value) -> str:
     # TensorFlow takes its weights from a table of 1024 steps, which ONNX's Resize would miss by a thousandth.
     is_centred = _convention(op) == "half_pixel"
@@ -67,9 +80,101 @@ def _bicubic(s: Scope, op: Any, x: Value, size: Value) -> str:
         if is_centred:
             weights = s("Where", s("Equal", taps, inside), weights, f32(0))
             weights = s("Div", weights, s("ReduceSum", weights, [1]))
-        terms = s("Mul", s("Gather", result, inside, axis=axis), s("Unsqueeze", weights, list(range(2, 5 - axis))))
-        result = s("ReduceSum", terms, [axis + 1], keepdims=0)
+        result = _weigh(s, result, axis, inside, weights)
     return result
+
+
+def _taps_from(s: Scope, first: str, count: str) -> str:
+    return s("Add", s("Unsqueeze", s.index(first), [1]), s("Range", 0, s.index(count), 1))
+
+
+def _area(s: Scope, op: Any, x: Value, size: Value) -> str:
+    result = s.cast(x, FLOAT)
+    for axis in (1, 2):
+        count, old = s("Gather", s.index(size), axis - 1), s.size(x, axis)
+        shrink = s.index(s("Greater", count, 1)) if op.get_attr("align_corners") else 0
+        width = s("Div", s.cast(s("Sub", old, shrink), FLOAT), s.cast(s("Sub", count, shrink), FLOAT))
+        starts = s("Mul", s.cast(s("Range", 0, count, 1), FLOAT), width)
+        taps = _taps_from(s, starts, s("Add", s("Ceil", width), f32(1)))
+        into = s("Sub", s.cast(taps, FLOAT), s("Unsqueeze", starts, [1]))
+        shared = s("Relu", s("Sub", s("Min", s("Add", into, f32(1)), width), s("Relu", into)))
+        result = _weigh(s, result, axis, s("Min", taps, s("Sub", old, 1)), s("Div", shared, width))
+    return result
+
+
+def _polynomial(s: Scope, x: str, coefficients: Sequence[float]) -> str:
+    total = s.name_of(f32(coefficients[0]))
+    for coefficient in coefficients[1:]:
+        total = s("Add", s("Mul", total, x), f32(coefficient))
+    return total
+
+
+def _cubic(near: Sequence[float], far: Sequence[float]) -> Callable[[Scope, str], str]:
+    return lambda s, x: s("Where", s("Less", x, f32(1)), _polynomial(s, x, near), _polynomial(s, x, far))
+
+
+def _lanczos(radius: int) -> Callable[[Scope, str], str]:
+    def kernel(s: Scope, x: str) -> str:
+        angle = s("Mul", x, f32(np.pi))
+        waves = s("Mul", s("Sin", angle), s("Sin", s("Div", angle, f32(radius))))
+        return s(
+            "Where", s("Greater", x, f32(1e-3)), s("Div", s("Mul", waves, f32(radius)), s("Mul", angle, angle)), f32(1)
+        )
+
+    return kernel
+
+
+# The radius of each, and its weight at a distance within that.
+_KERNELS: dict[bytes, tuple[float, Callable[[Scope, str], str]]] = {
+    b"triangle": (1, lambda s, x: s("Sub", f32(1), x)),
+    b"gaussian": (1.5, lambda s, x: s("Exp", s("Mul", s("Mul", x, x), f32(-2)))),
+    b"keyscubic": (2, _cubic([1.5, -2.5, 0, 1], [-0.5, 2.5, -4, 2])),
+    b"mitchellcubic": (2, _cubic([7 / 6, -2, 0, 8 / 9], [-7 / 18, 2, -10 / 3, 16 / 9])),
+    **{b"lanczos%d" % radius: (radius, _lanczos(radius)) for radius in (1, 3, 5)},
+}
+
+
+def _scale_and_translate(s: Scope, op: Any, x: Value, size: Value, scales: Value, shifts: Value) -> str:
+    if op.get_attr("kernel_type") not in _KERNELS:
+        raise Unconvertible(f"the kernel {op.get_attr('kernel_type').decode()} is not supported")
+    radius, kernel = _KERNELS[op.get_attr("kernel_type")]
+    result = s.cast(x, FLOAT)
+    for axis in (1, 2):
+        old, step = s.size(x, axis), s("Reciprocal", s("Gather", scales, axis - 1))
+        pixels = s("Add", s.cast(s("Range", 0, s("Gather", s.index(size), axis - 1), 1), FLOAT), f32(0.5))
+        centres = s("Sub", s("Mul", pixels, step), s("Mul", s("Gather", shifts, axis - 1), step))
+        stretch = s("Max", step, f32(1)) if op.get_attr("antialias") else f32(1)
+        reach = s("Mul", stretch, f32(radius))
+        first = s("Ceil", s("Sub", s("Sub", centres, reach), f32(0.5)))
+        taps = _taps_from(s, first, s("Add", s("Mul", s("Ceil", reach), f32(2)), f32(1)))
+        inside, centres = s("Clip", taps, 0, s("Sub", old, 1)), s("Unsqueeze", centres, [1])
+        distances = s(
+            "Abs", s("Mul", s("Sub", s("Add", s.cast(taps, FLOAT), f32(0.5)), centres), s("Reciprocal", stretch))
+        )
+        counts = s("And", s("Equal", taps, inside), s("Less", distances, f32(radius)))
+        counts = s("And", counts, s("Equal", centres, s("Clip", centres, f32(0), s.cast(old, FLOAT))))
+        weights = s("Where", counts, kernel(s, distances), f32(0))
+        totals = s("ReduceSum", weights, [1])
+        result = _weigh(
+            s, result, axis, inside, s("Div", weights, s("Where", s("Equal", totals, f32(0)), f32(1), totals))
+        )
+    return result
+
+
+def _crop_and_resize(s: Scope, op: Any, x: Value, boxes: Value, images: Value, size: Value) -> str:
+    pixels, sizes = s.cast(x, FLOAT), s.reshape(s.index(size), 2)
+    options = {
+        "mode": "nearest" if op.get_attr("method") == b"nearest" else "linear",
+        "nearest_mode": "round_prefer_ceil",
+        "coordinate_transformation_mode": "tf_crop_and_resize",
+        "extrapolation_value": op.get_attr("extrapolation_value"),
+        "axes": [0, 1],
+    }
+
+    def turn(body: Scope, box: str, image: str) -> list[str]:
+        return [body("Resize", body("Gather", pixels, image), box, None, sizes, **options)]
+
+    return s.reshape(s.scan([], [boxes, images], turn)[0], s.size(boxes, 0), sizes, s.size(x, 3))
 
 
 def _patches(s: Scope, op: Any, x: Value) -> str:
@@ -88,69 +193,42 @@ def _patches(s: Scope, op: Any, x: Value) -> str:
     return s("Reshape", s("Transpose", result, perm=[0, 1, 3, 2, 4, 5]), [0, 0, 0, -1])
 
 
-def _suppress(s: Scope, op: Any, boxes: Value, scores: Value, limit: Value, *thresholds: Any) -> list[str]:
-    overlap, least, sigma = (*thresholds, None, None, None)[:3]
-    if sigma is not None and sigma.known("soft_nms_sigma") != 0:
-        raise Unconvertible("soft suppression is not supported; soft_nms_sigma must be 0")
-    overlap = f32(op.get_attr("iou_threshold")) if overlap is None else s.cast(overlap, FLOAT)
-    operands = s("Unsqueeze", s.cast(boxes, FLOAT), [0]), s("Unsqueeze", s.cast(scores, FLOAT), [0, 1])
-    found = s("NonMaxSuppression", *operands, s.index(limit), overlap, least and s.cast(least, FLOAT))
-    chosen = s("Gather", found, 2, axis=1)
-    outputs = [s.cast(chosen, INT32)]
-    if len(op.outputs) == 1:
-        return outputs
-    if len(op.outputs) == 3:
-        outputs.append(s("Gather", scores, chosen))
-    count = s.size(chosen, 0)
-    if op.get_attr("pad_to_max_output_size"):
-        outputs = [s("Pad", output, s.vector(0, s("Sub", s.index(limit), count))) for output in outputs]
-    return [*outputs, s.cast(count, INT32)]
+def _to_hsv(s: Scope, rgb: Value) -> list[str]:
+    red, green, blue = s.multiple("Split", 3, rgb, axis=-1, num_outputs=3)
+    value, zero = s("Max", red, green, blue), like(rgb, 0)
+    spread = s("Sub", value, s("Min", red, green, blue))
+
+    def sixths(start: int, rising: str, falling: str) -> str:
+        return s("Add", s("Div", s("Sub", rising, falling), spread), like(rgb, start))
+
+    hue = s("Where", s("Equal", green, value), sixths(2, blue, red), sixths(4, red, green))
+    hue = s("Div", s("Where", s("Equal", red, value), sixths(0, green, blue), hue), like(rgb, 6))
+    hue = s("Where", s("Greater", spread, zero), s("Sub", hue, s("Floor", hue)), zero)
+    return [hue, s("Where", s("Greater", value, zero), s("Div", spread, value), zero), value]
 
 
-def _suppress_combined(
-    s: Scope, op: Any, boxes: Value, scores: Value, per_class: Value, total: Value, overlap: Value, least: Value
-) -> list[str]:
-    batch, anchors, classes = (s.size(scores, axis) for axis in range(3))
-    by_class = s("Transpose", scores, perm=[0, 2, 1])
-    candidates = s("Transpose", boxes, perm=[0, 2, 1, 3])
-    shares_boxes = boxes.shape.rank is not None and boxes.shape[2] == 1
-    if shares_boxes:
-        operands = s("Squeeze", candidates, [1]), by_class
-    else:
-        candidates, problems = s("Expand", candidates, s.vector(1, classes, 1, 1)), s("Mul", batch, classes)
-        operands = s.reshape(candidates, problems, anchors, 4), s.reshape(by_class, problems, 1, anchors)
-    found = s("NonMaxSuppression", *operands, s.index(per_class), overlap, least)
-
-    # All the scores of an image, with those that were not chosen at minus infinity, and then the best of them.
-    nothing, width = f32(-np.inf), s("Mul", classes, anchors)
-    kept = s("ScatterND", s("Expand", nothing, s("Shape", operands[1])), found, s("GatherND", operands[1], found))
-    count = s.index(total)
-    if op.get_attr("pad_per_class"):
-        count = s("Min", count, s("Mul", s.index(per_class), classes))
-    kept = s("Pad", s.reshape(kept, batch, width), s.vector(0, 0, 0, s("Max", s("Sub", count, width), 0)), nothing)
-    best, places = s.multiple("TopK", 2, kept, s.vector(count))
-    is_valid = s("Greater", best, nothing)
-    places, divisor = s("Where", is_valid, places, 0), s("Max", anchors, 1)
-
-    # The extra box is what an image with no anchors gathers.
-    rows = s("Mod", places, divisor) if shares_boxes else places
-    table = s("Pad", s.reshape(candidates, batch, anchors if shares_boxes else width, 4), [0, 0, 0, 0, 1, 0])
-    corners = s("GatherND", table, s("Unsqueeze", rows, [2]), batch_dims=1)
-    if op.get_attr("clip_boxes"):
-        corners = s("Clip", corners, f32(0), f32(1))
-    return [
-        s("Where", s("Unsqueeze", is_valid, [2]), corners, f32(0)),
-        s("Where", is_valid, best, f32(0)),
-        s.cast(s("Div", places, divisor), FLOAT),
-        s("ReduceSum", s.cast(is_valid, INT32), [1], keepdims=0),
-    ]
+def _to_rgb(s: Scope, x: Value, hue: str, saturation: str, value: str) -> str:
+    dtype = x.dtype.as_numpy_dtype
+    away = s("Abs", s("Sub", s("Mul", hue, like(x, 6)), np.array([3, 2, 4], dtype)))
+    pure = s("Add", s("Mul", away, np.array([1, -1, -1], dtype)), np.array([-1, 2, 2], dtype))
+    tint = s("Mul", saturation, s("Sub", s("Clip", pure, like(x, 0), like(x, 1)), like(x, 1)))
+    return s("Mul", s("Add", tint, like(x, 1)), value)
 
 
-IMAGE_OPERATIONS: dict[str, Callable[..., Any]] = {
+def _saturate(s: Scope, op: Any, x: Value, factor: Value) -> str:
+    hue, saturation, value = _to_hsv(s, x)
+    return _to_rgb(s, x, hue, s("Clip", s("Mul", saturation, s.as_output(op, factor)), like(x, 0), like(x, 1)), value)
+
+
+IMAGES: Handlers = {
     "ResizeBilinear": _bilinear,
     "ResizeNearestNeighbor": _nearest,
     "ResizeBicubic": _bicubic,
+    "ResizeArea": _area,
+    "ScaleAndTranslate": _scale_and_translate,
+    "CropAndResize": _crop_and_resize,
     "ExtractImagePatches": _patches,
-    "CombinedNonMaxSuppression": _suppress_combined,
-    **{"NonMaxSuppression" + version: _suppress for version in ("", "V2", "V3", "V4", "V5")},
+    "RGBToHSV": lambda s, op, x: s("Concat", *_to_hsv(s, x), axis=-1),
+    "HSVToRGB": lambda s, op, x: _to_rgb(s, x, *s.multiple("Split", 3, x, axis=-1, num_outputs=3)),
+    "AdjustSaturation": _saturate,
 }

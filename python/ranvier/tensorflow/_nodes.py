@@ -16,15 +16,20 @@ from tensorflow.python.framework import op_def_registry, tensor_util
 from tf2onnx import handler, tf_utils, utils
 from tf2onnx.graph import Graph
 
+from ranvier.tensorflow._arithmetic import ARITHMETIC
+from ranvier.tensorflow._boxes import BOXES
+from ranvier.tensorflow._complex import COMPLEX, OF_ONE_PART, PART_BY_PART, join, parts
 from ranvier.tensorflow._control import SPOILT
 from ranvier.tensorflow._dataflow import Node
-from ranvier.tensorflow._images import IMAGE_OPERATIONS
+from ranvier.tensorflow._images import IMAGES
+from ranvier.tensorflow._indexing import INDEXING, look_up
+from ranvier.tensorflow._layers import LAYERS
 from ranvier.tensorflow._lists import LIST_OPERATIONS
-from ranvier.tensorflow._operations import COMPLEX_OPERATIONS, OPERATIONS, look_up
 from ranvier.tensorflow._scope import OPSET, SMALL, Scope, Unconvertible, Value, Workshop
+from ranvier.tensorflow._segments import SEGMENTS
 from ranvier.tensorflow._sources import Source
 
-_OURS = {**OPERATIONS, **COMPLEX_OPERATIONS, **IMAGE_OPERATIONS}
+_OURS = ARITHMETIC | BOXES | IMAGES | INDEXING | LAYERS | SEGMENTS
 _HANDED_ON = {
     *("Identity", "IdentityN", "Snapshot", "StopGradient", "PreventGradient", "CheckNumerics", "LoopCond"),
     *("PlaceholderWithDefault", "ReadVariableOp", "GuaranteeConst", "DeepCopy"),
@@ -90,7 +95,7 @@ class NodeConverter:
         fault = ""
         if op.startswith("Placeholder"):
             fault = "the outputs need it, but it is not among `inputs`"
-        elif not any(op in table for table in (LIST_OPERATIONS, _OURS, self._theirs, ["LookupTableFindV2"])):
+        elif not any(op in table for table in (LIST_OPERATIONS, _OURS, COMPLEX, self._theirs, ["LookupTableFindV2"])):
             fault = "there is no conversion for this operation"
         if any(value is SPOILT for value in inputs):
             return [SPOILT], fault
@@ -103,21 +108,46 @@ class NodeConverter:
             return [SPOILT], fault or "it is not supported on a list or a resource"
 
         twin = self._twin(op, attr, inputs)
-        if any(tensor.dtype.is_complex for tensor in [*twin.inputs, *twin.outputs]):
-            if op not in COMPLEX_OPERATIONS or any(v.dtype.is_complex and v.constant is not None for v in inputs):
-                return [SPOILT], "complex numbers are supported only from RFFT to ComplexAbs, Real or Imag"
-        elif (folded := self._folded(twin, inputs)) is not None:
+        is_complex = any(tensor.dtype.is_complex for tensor in [*twin.inputs, *twin.outputs])
+        if is_complex and op in PART_BY_PART | OF_ONE_PART:
+            return self._part_by_part(s, twin, attr, inputs)
+        if not is_complex and (folded := self._folded(twin, inputs)) is not None:
             return folded, ""
+        if is_complex and op not in COMPLEX:
+            fault = "it is not supported on complex numbers"
+        return self._by_handler(s, twin, inputs, (COMPLEX if is_complex else _OURS).get(op), fault)
+
+    def _by_handler(self, s: Scope, twin: Any, inputs: list[Value], ours: Any, fault: str) -> tuple[list[Value], str]:
         names = [output.name for output in twin.outputs]
         try:
-            if op in _OURS:
-                made = _OURS[op](s, twin, *inputs)
+            if ours and (made := ours(s, twin, *inputs)) is not None:
                 names = [made] if isinstance(made, str) else made
             elif not fault:
                 self._by_tf2onnx(s, twin, inputs)
         except Exception as error:
             fault = explain(error)
         return [Value(name, output) for name, output in zip(names, twin.outputs)], fault
+
+    def _part_by_part(self, s: Scope, twin: Any, attr: dict[str, Any], inputs: list[Value]) -> tuple[list[Value], str]:
+        def part_of(x: Value, part: int) -> Value:
+            return self._shop.value(parts(s, x)[part], x.dtype.real_dtype, x.shape) if x.dtype.is_complex else x
+
+        attr = {
+            name: tf.compat.v1.AttrValue(type=tf.as_dtype(value.type).real_dtype.as_datatype_enum)
+            if value.type
+            else value
+            for name, value in attr.items()
+        }
+        results = []
+        for part in (0, 1):
+            operands = [part_of(x, part) for x in inputs]
+            outputs, fault = self._by_handler(
+                s, self._twin(twin.type, attr, operands), operands, _OURS.get(twin.type), ""
+            )
+            if twin.type in OF_ONE_PART:
+                return outputs, fault
+            results.append(outputs)
+        return [Value(join(s, *both), output) for *both, output in zip(*results, twin.outputs)], fault
 
     def _as_gather(self, op: str, attr: dict[str, Any], inputs: list[Any]) -> tuple[str, dict[str, Any], list[Any]]:
         types = {"Tparams": attr["dtype"], "Tindices": attr["Tindices"]}

@@ -20,6 +20,11 @@ END = 2**63 - 1
 SMALL = 4096
 
 
+# By operation. A handler takes the scope, the node's twin and its inputs. It gives the name of each output, or None to
+# leave the node to tf2onnx.
+Handlers = dict[str, Callable[..., Any]]
+
+
 class Unconvertible(Exception):
     """What is wrong with one node."""
 
@@ -74,7 +79,7 @@ class Workshop:
 
     def add_constant(self, array: Any) -> str:
         name = self.fresh()
-        self.constants[name] = array
+        self.constants[name] = np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array
         return name
 
     def constant(self, contents: Any, dtype: Any = None) -> Value:
@@ -139,6 +144,10 @@ class Scope:
             return operand.name
         return self("Cast", operand, to=onnx_type(dtype))
 
+    def as_output(self, op: Any, operand: Any, port: int = 0) -> str:
+        """In the type of that output of the node's twin."""
+        return self.cast(operand, op.outputs[port].dtype)
+
     def index(self, operand: Any) -> str:
         return self.cast(operand, INT64)
 
@@ -170,6 +179,23 @@ class Scope:
         turn, go_on, carried = (self.shop.fresh() for _ in range(3))
         graph = body.graph([turn, go_on, carried], [go_on, step(body, turn, carried)])
         return self("Loop", count, None, initial, body=graph)
+
+    def scan(
+        self, initial: Sequence[Any], scanned: Sequence[Any], turn: Callable[..., list[str]], **attributes: Any
+    ) -> list[str]:
+        """`turn` takes its scope, the carried values and a row of each scanned one, and gives the same kinds."""
+        body = Scope(self.shop)
+        parameters = [self.shop.fresh() for _ in (*initial, *scanned)]
+        results = turn(body, *parameters)
+        graph = body.graph(parameters, results)
+        return self.multiple(
+            "Scan", len(results), *initial, *scanned, body=graph, num_scan_inputs=len(scanned), **attributes
+        )
+
+
+def plain(operator: str, **attributes: Any) -> Callable[..., str]:
+    """The handler of an operation that is just this one of ONNX's."""
+    return lambda s, op, *inputs: s(operator, *inputs, **attributes)
 
 
 def zero_of(dtype: Any) -> Any:
