@@ -1,5 +1,6 @@
 // Asking a plugin for the types of its outputs.
 #include "base/error.h"
+#include "plugins/first_failure.h"
 #include "plugins/invoker.h"
 
 namespace ranvier::plugins {
@@ -7,8 +8,7 @@ namespace {
 
 static_assert(RANVIER_MAX_RANK == kMaxRank);
 
-// No exception may cross the plugin's frames, so the first waits until it has returned.
-class Inquiry : public RanvierInference {
+class Inquiry : public RanvierInference, public FirstFailure {
  public:
   Inquiry() : RanvierInference() {
     workspace_size = handle(0);
@@ -56,23 +56,10 @@ class Inquiry : public RanvierInference {
     result.checks.push_back(std::move(made));
   }
 
-  void rethrow() const {
-    if (thrown_) std::rethrow_exception(thrown_);
-  }
-
   ir::Inference result;
 
  private:
   static Inquiry& of(RanvierInference* self) { return *static_cast<Inquiry*>(self); }
-
-  template <class Work>
-  void guard(const Work& work) {
-    try {
-      work();
-    } catch (...) {
-      if (!thrown_) thrown_ = std::current_exception();
-    }
-  }
 
   Dim apply(int32_t operation, Dim a, Dim b) {
     switch (operation) {
@@ -92,7 +79,6 @@ class Inquiry : public RanvierInference {
   }
 
   Dims dims_;
-  std::exception_ptr thrown_;
 };
 
 ir::Type type_of_output(Inquiry& inquiry, size_t index) {

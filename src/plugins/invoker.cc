@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/error.h"
+#include "plugins/first_failure.h"
 #include "runtime/kernel.h"
 
 namespace ranvier::plugins {
@@ -30,8 +31,8 @@ class Lender {
 
 }  // namespace
 
-// One call of the plugin. No exception may cross its frames, so the first waits until it has returned.
-class Invoker::Exchange : public RanvierCall {
+// One call of the plugin.
+class Invoker::Exchange : public RanvierCall, FirstFailure {
  public:
   // An output whose shape is null is one that the plugin must allocate.
   Exchange(const Invoker& invoker, std::span<RanvierTensor> operands)
@@ -59,7 +60,7 @@ class Invoker::Exchange : public RanvierCall {
     if (std::ranges::all_of(results_, is_empty)) return;
     const RanvierOperator& op = invoker_.op_;
     const char* message = stream ? op.run_cuda(invoker_.state_, this, *stream) : op.run_cpu(invoker_.state_, this);
-    if (thrown_) std::rethrow_exception(thrown_);
+    rethrow();
     if (message != nullptr) fail("{}", message);
     for (size_t i = 0; i < results_.size(); ++i) {
       if (awaits_shape(i)) fail("its plugin did not allocate output {}", i);
@@ -76,15 +77,6 @@ class Invoker::Exchange : public RanvierCall {
   virtual RanvierTensor make_room(size_t output, IntSpan shape) = 0;
 
  private:
-  template <class Work>
-  void guard(const Work& work) {
-    try {
-      work();
-    } catch (...) {
-      if (!thrown_) thrown_ = std::current_exception();
-    }
-  }
-
   bool awaits_shape(size_t output) const { return results_[output].rank > 0 && results_[output].shape == nullptr; }
 
   void* allocate_output(size_t output, const int64_t* sizes) {
@@ -113,7 +105,6 @@ class Invoker::Exchange : public RanvierCall {
 
   const Invoker& invoker_;
   std::span<RanvierTensor> results_;
-  std::exception_ptr thrown_;
 };
 
 Invoker::Invoker(const RanvierOperator& op, const Usage& usage)
