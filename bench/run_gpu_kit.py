@@ -25,7 +25,7 @@ RACES = [f"{network}-{precision}" for network in ("lstm", "resnet50", "bert_base
 PARTS = ["checks", "cases", "sanitizer", "start", *RACES]
 # Of compute-sanitizer, with the graphs that each is given: only the first is trusted with conditional nodes.
 TOOLS = {"memcheck": "on", "racecheck": "flat", "synccheck": "flat"}
-SANITIZED = ["kernel", "product_with_bias", "convolution", "attention", "persistent_loop"]
+SANITIZED = ["kernel", "small_product", "convolution", "attention", "persistent_loop"]
 
 Results = dict[str, dict[str, dict[str, str]]]
 
@@ -40,7 +40,7 @@ def jobs_of(part: str) -> list[str]:
         return cases
     if part == "sanitizer":
         checks = [f"{tool} check {name}" for tool in TOOLS for name in SANITIZED]
-        checks.append("memcheck check nested_loop_and_branch")
+        checks += ["memcheck check nested_loop_and_branch", "memcheck check growing_cache"]
         return checks + [f"memcheck {case}" for case in cases]
     if part == "start":
         return ["start build", "start load"]

@@ -122,7 +122,13 @@ def product_with_bias() -> str:
     model = parse(
         "g (float[n, 96] x) => (float[n, 80] y) { z = Gemm (x, w, b) y = Relu (z) }", w=floats(96, 80), b=floats(80)
     )
-    return compare(model, "mat", "fp32 tf32 fp16 bf16", x=floats(72, 96))
+    return compare(model, "mat", "fp32 tf32 fp16 bf16", x=floats(600, 96))  # fewer rows would not go to cuBLASLt
+
+
+@check
+def small_product() -> str:
+    model = parse("g (float[n, 96] x) => (float[n, 80] y) { y = Gemm (x, w, b) }", w=floats(96, 80), b=floats(80))
+    return compare(model, "mat", "fp32 fp16", x=floats(7, 96))
 
 
 @check
@@ -159,7 +165,7 @@ def product_in_a_loop() -> str:
     model = until_large(
         "z = Gemm (state, w, b) next = Tanh (z)", "n, 128", w=floats(128, 128, scale=0.05), b=floats(128)
     )
-    return compare(model, "loop.conditional", "fp32 fp16", x=floats(96, 128), start=np.array(8, np.float32))
+    return compare(model, "loop.conditional", "fp32 fp16", x=floats(288, 128), start=np.array(8, np.float32))
 
 
 @check
@@ -167,6 +173,21 @@ def convolution_in_a_loop() -> str:
     body = "z = Conv <pads = [1, 1, 1, 1]> (state, w) next = Tanh (z)"
     model = until_large(body, "n, 16, 8, 8", w=floats(16, 16, 3, 3, scale=0.08))
     return compare(model, "loop.conditional", "fp32 fp16", x=floats(2, 16, 8, 8), start=np.array(8, np.float32))
+
+
+@check
+def growing_cache() -> str:
+    body = """
+        last = Slice (state, back, far, rows)
+        keys = Transpose <perm = [0, 2, 1]> (state)
+        scores = MatMul (last, keys)
+        weights = Softmax (scores)
+        mixed = MatMul (weights, state)
+        new = Cos (mixed)
+        next = Concat <axis = 1> (state, new)"""
+    model = until_large(body, "2, ?, 16", back=np.array([-1]), far=np.array([1 << 40]), rows=np.array([1]))
+    # From this start it takes more turns than one stretch has.
+    return compare(model, "loop.growing", x=floats(2, 3, 16), start=np.array(2.0**-125, np.float32))
 
 
 @check

@@ -25,8 +25,11 @@ def test_case(case):
 
 
 @pytest.mark.parametrize("name", [name for name in checks.CHECKS if not name.startswith(("pytorch", "cudnn"))])
-def test_first_check_of_the_kit(name):
-    checks.CHECKS[name]()
+def test_first_check_of_the_kit(name, double):
+    with double.counting() as counts:
+        checks.CHECKS[name]()
+    # Only a library has algorithms to time.
+    assert (counts["timings"] > 0) == name.startswith(("product", "convolution"))
 
 
 @pytest.mark.parametrize("case", cases_in("exporters"))
