@@ -39,12 +39,11 @@ class RecognizeAttention : public Rewriter {
     const Value* queries = unscaled(product->inputs[0], attention.scale);
     const Value* keys = unscaled(product->inputs[1], attention.scale);
     const Value* values = node.inputs[1];
-    // A mask may broadcast, but must not be what decides the number of queries or keys.
-    if (weights->dim(-2) != queries->dim(-2)) return nullptr;
-    if (weights->dim(-1) != keys->dim(-1) && values->dim(-2) != keys->dim(-1)) return nullptr;
 
+    // A mask whose sizes are symbols of their own may be what decides the number of queries or keys.
     const int rank = node.output()->rank();
-    Values inputs = {with_rank(queries, rank), b_.move_axis(with_rank(keys, rank), -1, -2), with_rank(values, rank)};
+    Values inputs = {with_rows(with_rank(queries, rank), weights->dim(-2)),
+                     with_rows(b_.move_axis(with_rank(keys, rank), -1, -2), weights->dim(-1)), with_rank(values, rank)};
     if (mask) inputs.push_back(with_rank(mask, rank));
     return b_.add(attention, inputs);
   }
@@ -68,6 +67,12 @@ class RecognizeAttention : public Rewriter {
   const Node* scaled_matmul(const Value* value) const {
     double scale = 1;
     return uses_.of(value).size() == 1 ? private_node<MatMul>(unscaled(value, scale)) : nullptr;
+  }
+
+  Value* with_rows(Value* x, Dim rows) {
+    Shape shape = x->shape();
+    shape[shape.size() - 2] = now(rows);
+    return b_.broadcast(x, std::move(shape));
   }
 
   Value* with_rank(const Value* old, int rank) {

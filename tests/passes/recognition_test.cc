@@ -108,5 +108,22 @@ TEST(RecognizeAttention, KeepsFullyMaskedRowsAsTheyWere) {
   }
 }
 
+// As in a decoder, each of whose caches is an input with a length of its own.
+TEST(RecognizeAttention, LetsTheMaskDecideHowManyQueriesAndKeysThereAre) {
+  const auto build = [](Builder& b, const Values& x) {
+    return Values{b.matmul(b.add(Softmax{1}, {b.map(Fn::Add, {b.matmul(x[0], x[1]), x[3]})}), x[2])};
+  };
+  const Module module =
+      optimized(build, {floats({kAny, 8}), floats({8, kAny}), floats({kAny, 5}), floats({kAny, kAny})});
+  EXPECT_EQ(count_of<Attention>(*module.graph), 1);
+  Random random(5);
+  std::vector<Data> runs;
+  for (const auto& [queries, keys, rows, columns] : {std::array{6, 3, 6, 3}, {1, 1, 7, 4}, {2, 9, 1, 1}}) {
+    runs.push_back({random.floats({queries, 8}), random.floats({8, keys}), random.floats({std::max(keys, columns), 5}),
+                    random.floats({rows, columns})});
+  }
+  EXPECT_TRUE(matches_reference_on_each(build, runs));
+}
+
 }  // namespace
 }  // namespace ranvier::test
