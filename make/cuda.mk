@@ -30,7 +30,7 @@ test-cuda-standard: front-ends
 # Only what building the wheel needs.
 $(KIT_VENV)/ready: requirements-dev.txt | packages
 	$(KIT_PYTHON) -m venv $(KIT_VENV)
-	grep -iE '^(nanobind|numpy|onnx|xstatic-dagre)[=;]' requirements-dev.txt > $(KIT_VENV)/requirements.txt
+	grep -iE '^(nanobind|numpy|onnx|xstatic-dagre-d3)[=;]' requirements-dev.txt > $(KIT_VENV)/requirements.txt
 	$(KIT_VENV)/bin/pip install --quiet --disable-pip-version-check -r $(KIT_VENV)/requirements.txt
 	touch $(KIT_VENV)/installed $@
 
