@@ -7,11 +7,16 @@
 namespace ranvier::cuda {
 namespace {
 
+// A graph of its own for fewer turns would cost more than it saves.
+constexpr int64_t kLeastTurnsAlone = 2;
+constexpr int kMostStretchesInAGraph = 4;
+
 class GrowingLoopAction final : public ControlAction {
  public:
   GrowingLoopAction(Frame& frame, const plan::Step& step)
       : ControlAction(frame, step),
-        stretches_(frame, {&step, 1}, {[this] { record_stretch(); }, [this] { invalidate(); }}, role_.lent),
+        stretches_(frame, {&step, 1}, {[this] { record_stretch(kLeastTurnsAlone); }, [this] { invalidate(); }},
+                   role_.lent),
         cells_(frame.schedule.cell_count()) {
     add_rehearsals(step.routines[0]);
   }
@@ -33,8 +38,8 @@ class GrowingLoopAction final : public ControlAction {
     frame_.set(frame_.slot(step_.turn), 0);
     if (queue_.is_recording()) {
       // The host foresees the last turn, so the loop is part of the graph around it.
-      if (goes_on(gpu_, step_)) record_stretch();
-      if (goes_on(gpu_, step_)) fail<ShapeError>("too long for one stretch");
+      for (int i = 0; i < kMostStretchesInAGraph && goes_on(gpu_, step_); ++i) record_stretch(1);
+      if (goes_on(gpu_, step_)) fail<ShapeError>("too many stretches for one graph");
     }
     while (goes_on(gpu_, step_)) {
       if (!stretches_.launch(true)) {
@@ -47,9 +52,9 @@ class GrowingLoopAction final : public ControlAction {
     frame_.set(frame_.slot(step_.turns), frame_.size(step_.turn));
   }
 
-  void record_stretch() {
+  void record_stretch(int64_t least_turns) {
     Stretch stretch(gpu_, step_);
-    if (stretch.turns() == 0) fail<ShapeError>("the next turn may be invalid");
+    if (stretch.turns() < least_turns) fail<ShapeError>("too few turns can be foreseen");
     frame_.set(frame_.slot(gpu_.schedule.duties(step_).end), frame_.size(step_.turn) + stretch.turns());
     stretch.make_room();
     stretch.rehearse(rehearsals_);

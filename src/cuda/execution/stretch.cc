@@ -50,7 +50,7 @@ void Stretch::survey(const plan::Routine& routine) {
 void Stretch::foresee() {
   const int64_t most_turns = role_.waits ? std::clamp(frame_.size(loop_.turn), kLeastTurns, kMostTurns) : kMostTurns;
   int64_t most_bytes = INT64_MAX;
-  while (turns_ < most_turns && goes_on(frame_, loop_) && is_valid() && admit(most_bytes)) {
+  while (turns_ < most_turns && goes_on(frame_, loop_) && is_steady() && is_valid() && admit(most_bytes)) {
     if (++turns_ == 1 && role_.waits) most_bytes = 2 * bytes_ + (frame_.allowance.memory_limit ? 0 : kSpareBytes);
     advance();
   }
@@ -62,6 +62,12 @@ bool Stretch::is_valid() const {
          std::ranges::all_of(carried_symbols(loop_), [&](const std::pair<Dim, Dim>& carried) {
            return carried.first == loop_.condition || carried.first.range().contains(frame_.size(carried.second));
          });
+}
+
+bool Stretch::is_steady() const {
+  return std::ranges::all_of(role_.steady, [&](Dim symbol) {
+    return frame_.size(symbol) == start_[std::ranges::find(role_.lent, symbol) - role_.lent.begin()];
+  });
 }
 
 bool Stretch::admit(int64_t most) {

@@ -16,7 +16,7 @@ class Stretch {
   Stretch& operator=(const Stretch&) = delete;
   ~Stretch() { frame_.stretch = nullptr; }
 
-  // It stops before a turn that is invalid, and so may have none.
+  // It stops before a turn that is invalid, and so may have none, and where a steady symbol changes.
   int64_t turns() const { return turns_; }
   // Grows the blocks, so that no address changes during the stretch.
   void make_room();
@@ -31,6 +31,7 @@ class Stretch {
   void survey(const plan::Routine& routine);
   void foresee();
   bool is_valid() const;
+  bool is_steady() const;
   // Takes the present turn's needs into account, unless that would make the sum of their bytes more than `most`.
   bool admit(int64_t most);
   void advance();

@@ -14,6 +14,14 @@ using plan::Step;
 // Each is an argument of a control kernel, or a line in it.
 constexpr size_t kMostSizesAtOnce = 32;
 
+// As a cache's length does. A batch, which a turn could broadcast, does not, nor a prompt that one token follows.
+bool keeps_changing(const Step& loop, Dim symbol) {
+  for (const auto& [carried, value] : carried_symbols(loop)) {
+    if (carried == symbol) return depends_on(value, loop.turn) || !depends_on(value - symbol, symbol);
+  }
+  return true;
+}
+
 // Starts with all that could be on the card, and takes away until what is left is consistent.
 class Analysis {
  public:
@@ -36,8 +44,11 @@ class Analysis {
 
     for (const auto& [symbol, loop] : borrowers_) roles_.lent.insert(symbol);
     for (size_t i = 0; i < entries_.size(); ++i) {
-      entries_[i].role->varies = entries_[i].step->kind == Step::Kind::Compute &&
-                                 std::ranges::any_of(entries_[i].bound, [&](Dim symbol) { return is_lent(symbol, i); });
+      const auto changes = [&](Dim symbol) {
+        return is_lent(symbol, i) && std::ranges::count(entries_[borrowers_.at(symbol)].role->steady, symbol) == 0;
+      };
+      entries_[i].role->varies =
+          entries_[i].step->kind == Step::Kind::Compute && std::ranges::any_of(entries_[i].bound, changes);
     }
   }
 
@@ -124,9 +135,17 @@ class Analysis {
 
   void settle_shapes(size_t index) {
     const Step& step = *entries_[index].step;
-    const bool may_change =
-        step.kind == Step::Kind::Reserve || (step.kind == Step::Kind::Compute && may_vary(step.task));
-    may_change ? let_host_foresee(entries_[index].bound) : give_to_host(entries_[index].bound, index);
+    let_host_foresee(entries_[index].bound);
+    if (step.kind == Step::Kind::Reserve || (step.kind == Step::Kind::Compute && may_vary(step.task))) return;
+    for (const Dim symbol : entries_[index].bound) {
+      if (!is_lent(symbol, index)) continue;
+      const size_t loop = borrowers_.at(symbol);
+      if (keeps_changing(*entries_[loop].step, symbol)) {
+        stop_growing(loop);
+      } else if (Dims& steady = entries_[loop].role->steady; std::ranges::count(steady, symbol) == 0) {
+        steady.push_back(symbol);
+      }
+    }
   }
 
   void settle(size_t index) {

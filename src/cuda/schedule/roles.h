@@ -26,10 +26,12 @@ struct Role {
   // A loop or branch that is a conditional node, or bookkeeping that a control kernel does. A check is then made
   // before its region is entered.
   bool on_card = false;
-  // A step in a growing loop whose shapes or strides depend on a symbol that is lent.
+  // A step in a growing loop whose shapes or strides depend on a symbol that is lent, and not steady.
   bool varies = false;
   // Of a growing loop, and empty for any other step: the turn, and all that a turn leaves to the next.
   Dims lent;
+  // Those among them that a library's call depends on. They need not change, and a stretch ends where one does.
+  Dims steady;
   // The symbols that the step itself reads and sets, without the steps inside it.
   Dims reads;
   Dims sets;

@@ -155,6 +155,24 @@ TEST(GrowingLoops, TheHostLeadsWhereTheDriverRefusesTheGraph) {
   EXPECT_TRUE(gpu_matches_reference(history, {floats_of({20}), Random(1).floats({2, 3})}, options));
 }
 
+// The first turn takes a whole prompt through the layer, and each later one a token.
+TEST(GrowingLoops, ALayerMayChangeItsSizesOnce) {
+  for (const bool is_counted : {false, true}) {
+    const auto build = [&](Builder& b, const Values& x) {
+      return b.loop(7, nullptr, {no_count(b), x[1], b.zeros(DType::Float32, {0, 8})}, [&](Dim, const Values& s) {
+        Value* cache = b.concat({s[2], b.map(Fn::Sin, {b.matmul(s[1], weights(b, {8, 8}))})}, 0);
+        Value* count = next_count(b, s[0]);
+        return Turn{
+            is_counted ? nullptr : has_more(b, count, x), {count, b.reduce(Reduction::Sum, cache, {0}), cache}, {}};
+      });
+    };
+    const Data inputs{floats_of({5}), Random(1).floats({3, 8})};
+    EXPECT_TRUE(gpu_matches_reference_on_each(build, {inputs, {floats_of({4}), Random(2).floats({1, 8})}}, kGrowing));
+    GpuProgram program = on_gpu(build, {floats({1}), floats({kAny, 8})});
+    EXPECT_EQ(settled_traffic(program, inputs).waits, is_counted ? 1 : 3) << "after the prompt, the tokens and the run";
+  }
+}
+
 TEST(GrowingLoops, OneWithALayerThatVariesIsUnrolled) {
   const auto build = [](Builder& b, const Values& x) {
     return b.loop(4, nullptr, x, [&](Dim, const Values& s) {
