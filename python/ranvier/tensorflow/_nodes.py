@@ -102,7 +102,9 @@ class NodeConverter:
         if op in LIST_OPERATIONS:
             outputs = LIST_OPERATIONS[op](s, node.attr, *inputs)
             return outputs if isinstance(outputs, list) else [outputs], ""
-        if op == "LookupTableFindV2" and isinstance(inputs[0], Table):
+        if op == "LookupTableFindV2":
+            if not isinstance(inputs[0], Table):
+                return [SPOILT], "the graph does not hold its table; give the SavedModel"
             return [look_up(s, inputs[0].export(inputs[1].dtype, inputs[2].dtype), *inputs[1:])], ""
         if not all(isinstance(value, Value) for value in inputs):
             return [SPOILT], fault or "it is not supported on a list or a resource"
