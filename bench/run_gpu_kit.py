@@ -81,7 +81,9 @@ def run_job(job: str, args: argparse.Namespace, deadline: float) -> dict[str, st
         if not sanitizer:
             return {"status": "skipped", "detail": "compute-sanitizer is not installed"}
         # Ranvier and its libraries try calls that may fail, such as algorithms that do not fit.
-        command = [sanitizer, "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no", *command]
+        command = ["--report-api-errors", "no", *command]
+        # It would otherwise give up on a Python that is slow to make its first call.
+        command = [sanitizer, "--tool", tool, "--error-exitcode", "1", "--launch-timeout", "0", *command]
         environment |= {"RANVIER_CUDA_TUNING_SECONDS": "0", "RANVIER_CUDA_GRAPHS": TOOLS[tool]}
     if (seconds := deadline - time.monotonic()) < 5:
         return {"status": "not run", "detail": "the part ran out of time; run it again"}

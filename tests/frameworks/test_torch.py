@@ -139,6 +139,7 @@ def test_a_loop_over_a_size_that_varies_is_kept_or_refused_and_never_frozen():
     [
         (lambda size: size % 2 == 0, r"Eq\(Mod\(x.shape\[0\], 2\), 0\)"),
         (lambda size: size % 9 == 0, r"Ne\(Mod\(x.shape\[0\], 9\), 0\)"),
+        (lambda size: 36 % (size - 2) == 0, r"Eq\(PythonMod\(36, x.shape\[0\] - 2\), 0\)"),
         (lambda size: size > 7, r"x.shape\[0\] <= 7"),
     ],
 )
@@ -148,6 +149,7 @@ def test_sizes_that_the_export_does_not_hold_for_are_refused(test, words):
 
     engine = ranvier.from_torch(function, torch.ones(4), dynamic_shapes={"x": {0: "n"}})
     assert_same(run(engine, x=torch.ones(6)), {"output_0": function(torch.ones(6))})
+    assert "read_sizes" not in [step.kernel for step in engine.steps]
     with pytest.raises(ranvier.Error, match="holds only where " + words):
         run(engine, x=torch.ones(9))
 

@@ -89,6 +89,9 @@ class _Writer:
             value, axis = self._places[expression]
             return op("Shape", [value], {"start": axis, "end": axis + 1})
         operands = [self._write(each) for each in expression.args]
+        if kind in ("Mod", "PythonMod", "FloorDiv", "CleanDiv"):
+            # With a divisor that cannot be 0, the engine works this out from the shapes and runs no kernel.
+            operands[1] = op("Max", [operands[1], self._write(sympy.Integer(1))])
         if kind == "Unequality":
             return op("Not", [op("Equal", operands)])
         if kind in ("FloorDiv", "CleanDiv"):
