@@ -1,7 +1,7 @@
 #pragma once
 
-#include "access.cuh"
 #include "functions.cuh"
+#include "run_pack.cuh"
 
 namespace ranvier::cuda::kernels {
 
@@ -20,25 +20,23 @@ template <int kBytes, PadMode kMode>
 DEVICE void pad(const PadArguments& a) {
   using T = Bits<kBytes>;
   constexpr int kWidth = kWidthOf<T>;
-  i64 run = thread_index();
-  if (run >= a.packs) return;
-  const i64 first = peel(run, a.packs_per_run) * kWidth;
-  const int count = count_within<kWidth>(first, a.length);
-  T* to = resolve<T>(a.result) + run * a.length + first;
-  i64 from = first;
+  if (thread_index() >= a.packs) return;
+  const RunPack<T> own(a);
+  i64 run = own.run;
+  i64 from = own.first;
   for (int i = 0; i < a.rank; ++i) {
     const PadArguments::Axis& axis = a.axes[i];
     i64 position = peel(run, axis.size);
     if (position < axis.begin || position >= axis.end) {
       if (kMode == PadMode::Constant || axis.begin == axis.end) {
         const T fill = *resolve<const T>(a.fill);
-        return store_pack(to, 1, count, pack_of<T, kWidth>([&](int) { return fill; }));
+        return store_pack(own.result, 1, own.count, pack_of<T, kWidth>([&](int) { return fill; }));
       }
       position = axis.begin + continued<kMode>(position - axis.begin, axis.end - axis.begin);
     }
     from += (position - axis.before) * axis.stride;
   }
-  store_pack(to, 1, count, load_pack<kWidth>(resolve<const T>(a.x) + from, 1, count));
+  store_pack(own.result, 1, own.count, load_pack<kWidth>(resolve<const T>(a.x) + from, 1, own.count));
 }
 
 }  // namespace ranvier::cuda::kernels

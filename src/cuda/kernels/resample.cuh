@@ -1,9 +1,9 @@
 // Resizing and grid sampling. A thread makes one pack of the elements that share their taps.
 #pragma once
 
-#include "access.cuh"
 #include "cubic.cuh"
 #include "functions.cuh"
+#include "run_pack.cuh"
 
 namespace ranvier::cuda::kernels {
 
@@ -52,12 +52,10 @@ DEVICE T interpolated(W x) {
 template <class T, class W, int kAxes, bool kNearest>
 DEVICE void resize(const ResizeArguments& a) {
   constexpr int kWidth = kWidthOf<T>;
-  i64 run = thread_index();
-  if (run >= a.packs) return;
-  const i64 first = peel(run, a.packs_per_run) * kWidth;
-  const int count = count_within<kWidth>(first, a.length);
-  T* result = resolve<T>(a.result) + run * a.length + first;
-  const T* x = resolve<const T>(a.x) + first;
+  if (thread_index() >= a.packs) return;
+  const RunPack<T> own(a);
+  i64 run = own.run;
+  const T* x = resolve<const T>(a.x) + own.first;
   WeighedTaps<W> taps[kAxes];
   bool is_outside = false;
 #pragma unroll
@@ -75,14 +73,14 @@ DEVICE void resize(const ResizeArguments& a) {
     const T outside = narrow<T>(a.outside_value);
     pack = pack_of<T, kWidth>([&](int) { return outside; });
   } else if constexpr (kNearest) {
-    pack = load_pack<kWidth>(x, 1, count);
+    pack = load_pack<kWidth>(x, 1, own.count);
   } else {
     W sums[kWidth] = {};
     for_each_weighed<kAxes>(taps, 0, W(1),
-                            [&](i64 offset, W weight) { add_weighted(sums, weight, x + offset, count); });
+                            [&](i64 offset, W weight) { add_weighted(sums, weight, x + offset, own.count); });
     pack = pack_of<T, kWidth>([&](int i) { return interpolated<T>(sums[i]); });
   }
-  store_pack(result, 1, count, pack);
+  store_pack(own.result, 1, own.count, pack);
 }
 
 // ---- Grid sampling
