@@ -18,12 +18,13 @@ struct Block {
     Constant,  // holds `constant`
     Arena,     // a part of the one allocation that is laid out when a run's input shapes are known
     Growing,   // an allocation of its own, which only grows
-    Output,    // holds one result and nothing else, wherever the executor puts it
+    Output,    // holds `result`, of which others may be parts, wherever the executor puts it
   };
 
   Kind kind = Kind::Growing;
   const ir::Value* constant = nullptr;  // null where no step reads it
   std::vector<int> buffers;             // of an Arena block, one for each size that it must hold
+  int result = -1;
 };
 
 // One dense tensor's worth of memory.

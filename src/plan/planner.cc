@@ -29,8 +29,8 @@ Planner::Planner(const Module& module, const Target& target) : module_(module), 
   for (const Value* result : graph.results) {
     plan_.results.push_back(result->type.is_tensor() ? Place{result_view(result)} : planned(result).place);
   }
-  for (const Place& result : plan_.results) {
-    if (result.is_view() && target.places_results()) set_apart(result.view);
+  for (int i = 0; i < std::ssize(plan_.results); ++i) {
+    if (plan_.results[i].is_view() && target.places_results()) set_apart(i);
   }
   // After the checks on the inputs, so that sizes which make no sense are explained and not allocated.
   std::vector<Step>& steps = plan_.main.steps;
@@ -48,12 +48,14 @@ View Planner::result_view(const Value* value) {
   return result;
 }
 
-void Planner::set_apart(const View& result) {
+void Planner::set_apart(int index) {
+  const View& result = plan_.results[index].view;
   Buffer& buffer = plan_.buffers[result.buffer];
   const bool fills_it = result.offset == 0 && product(result.shape) == product(buffer.shape);
   const Dims& given = module_.graph->symbols;
   if (buffer.block < 0 && fills_it && depends_only_on(buffer.shape, given) && depends_only_on(result.shape, given)) {
     buffer.block = new_block(Block::Kind::Output);
+    plan_.blocks[buffer.block].result = index;
   }
 }
 

@@ -30,7 +30,7 @@ class Planner {
   void plan_concat(const ir::Node& node);
   void plan_compute(Group& group);
   View result_view(const ir::Value* value);
-  void set_apart(const View& result);
+  void set_apart(int index);
 
   Planned& planned(const ir::Value* value);
   void define(const ir::Value* value, Place place) { planned_[value] = {std::move(place), routine_, std::nullopt}; }

@@ -50,12 +50,9 @@ std::byte* Exchange::pinned_memory(Result& result, size_t bytes) {
   return result.pinned.get();
 }
 
-// Results may share a buffer, and then the first speaks for it.
 bool Exchange::has_own_block(size_t result) const {
   const plan::Place& place = plan_.results[result];
-  const auto shares = [&](const plan::Place& other) { return other.view.buffer == place.view.buffer; };
-  return place.is_view() && plan_.blocks[plan_.buffers[place.view.buffer].block].kind == plan::Block::Kind::Output &&
-         std::none_of(plan_.results.begin(), plan_.results.begin() + result, shares);
+  return place.is_view() && plan_.blocks[plan_.buffers[place.view.buffer].block].result == static_cast<int>(result);
 }
 
 void Exchange::take_inputs(std::span<const Datum> inputs) {

@@ -39,6 +39,14 @@ TEST(Executor, GraphsSurviveShapesThatComeAndGo) {
   EXPECT_TRUE(gpu_matches_reference_on_each(layers, runs, {.tolerance = {1e-4, 1e-4}}));
 }
 
+TEST(Executor, AResultMayFollowItsOwnParts) {
+  const auto build = [](Builder& b, const Values& x) {
+    Value* whole = b.map(Fn::Neg, x);
+    return Values{b.slice(whole, 0, 0, 0), b.slice(whole, 0, 0, 1), whole, b.slice(whole, 0, 2, 1), whole};
+  };
+  EXPECT_TRUE(gpu_matches_reference(build, {Random(5).floats({300, 4})}));
+}
+
 TEST(Executor, DataDecidesASizeBetweenTwoGraphs) {
   Random random(4);
   std::vector<Data> runs;
