@@ -47,8 +47,13 @@ std::string ControlKernel::explain(std::span<const int64_t> details) const {
   return has_origin ? fmt::format("{}: {}", ir::describe(step->origins[0]), message) : message;
 }
 
-bool ControlWriter::is_full() const {
-  return kernel_.given.size() + kernel_.buffers.size() > Arguments::kMostWords / 4;
+bool ControlWriter::has_room_for(const plan::Step& step, const plan::Plan& plan) const {
+  if (kernel_.given.size() + kernel_.buffers.size() > Arguments::kMostWords / 4) return false;
+  if (step.outputs.empty()) return true;
+  // Addresses are taken at the last step, by when its output may have outgrown a block that an earlier one reads.
+  const int block = plan.buffers[step.outputs[0].view.buffer].block;
+  return plan.blocks[block].kind != plan::Block::Kind::Growing ||
+         std::ranges::none_of(kernel_.buffers, [&](int buffer) { return plan.buffers[buffer].block == block; });
 }
 
 std::string ControlWriter::expression(Dim dim) {

@@ -39,8 +39,8 @@ class ControlWriter {
   ControlWriter(const Roles& roles, const Cells& cells) : roles_(roles), cells_(cells) {}
 
   bool empty() const { return body_.empty(); }
-  // Its arguments are near the most that a kernel can have.
-  bool is_full() const;
+  // Whether the step may join those so far.
+  bool has_room_for(const plan::Step& step, const plan::Plan& plan) const;
 
   // A ReadSizes, WriteSizes or Assign step.
   void add(const plan::Step& step);

@@ -60,7 +60,7 @@ void Schedule::write_control(const plan::Routine& routine, const plan::Step* loo
       duties.persistent = compile_persistent_loop(program_.plan, step, constants, *facilities_);
     }
     if (role(step).varies) duties.varying = compile_step(step.task, constants, varying_workshop_);
-    if (!on_card || duties.persistent || !role(step).lent.empty() || writer.is_full()) flush();
+    if (!on_card || duties.persistent || !role(step).lent.empty() || !writer.has_room_for(step, program_.plan)) flush();
     last = &step;
     if (on_card && step.routines.empty()) {
       writer.add(step);

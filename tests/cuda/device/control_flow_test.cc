@@ -115,6 +115,18 @@ TEST_P(EachMode, GivesALibraryAnOperandThatMoves) {
   EXPECT_TRUE(gpu_matches_reference(build, {Random(4).floats({3, 4, 4, 8})}, options));
 }
 
+// The sizes that are written take the place of the one that was read, and need more room.
+TEST_P(EachMode, WritesSizesThatFollowFromOneJustRead) {
+  const auto build = [](Builder& b, const Values& x) {
+    return b.loop(3, nullptr, x, [&](Dim turn, const Values& s) {
+      Value* sum = b.cast(b.reshape(b.reduce(Reduction::Sum, s[0], {0}), {}), DType::Int64);
+      const Dim size = b.read_sizes(sum, {0, 100})[0];
+      return Turn{nullptr, {b.map(Fn::Sqrt, {b.cast(b.sizes({size, size + turn, 2 * size}), DType::Float32)})}, {}};
+    });
+  };
+  EXPECT_TRUE(gpu_matches_reference(build, {floats_of({1, 2, 3})}, GetParam()));
+}
+
 TEST_P(EachMode, AFailedCheckEndsALoopBeforeItsTurn) {
   GpuProgram program = on_gpu(sum_of_rows, {floats({kAny, 3})}, GetParam());
   const Tensor ones = tensor_of(DType::Float32, {5, 3}, std::vector<double>(15, 1));
