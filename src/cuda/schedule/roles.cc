@@ -114,6 +114,10 @@ class Analysis {
     const auto found = borrowers_.find(symbol);
     return found != borrowers_.end() && found->second < at && at < entries_[found->second].end;
   }
+  bool reads_returned(size_t at) const {
+    return std::ranges::any_of(entries_[at].role->reads,
+                               [&](Dim symbol) { return borrowers_.contains(symbol) && !is_lent(symbol, at); });
+  }
   bool is_on_card(Dim symbol, size_t at) const { return roles_.on_card.contains(symbol) || is_lent(symbol, at); }
   bool any_on_card(const Dims& symbols, size_t at) const {
     return std::ranges::any_of(symbols, [&](Dim symbol) { return is_on_card(symbol, at); });
@@ -168,7 +172,7 @@ class Analysis {
         break;
       case Step::Kind::Assign:
         role.waits = !step.assignment.boxes.empty();
-        role.on_card = !role.waits && !role.sets.empty() && all_on_card(role.sets, index);
+        role.on_card = !role.waits && !role.sets.empty() && all_on_card(role.sets, index) && !reads_returned(index);
         break;
       case Step::Kind::Reserve:
         if (entry.parent >= 0 && entries_[entry.parent].grows()) return;  // room is made before each stretch

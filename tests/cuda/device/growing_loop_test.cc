@@ -82,6 +82,17 @@ TEST(GrowingLoops, ACountedOneIsPartOfTheGraphAroundIt) {
   EXPECT_EQ(Traffic::of([&] { program.run(inputs); }), kOneGraph) << program.plan();
 }
 
+TEST(GrowingLoops, GiveTheirLengthEvenWithNoTurns) {
+  const auto build = [](Builder& b, const Values& x) {
+    const Values grown = b.loop(x[0]->dim(0), nullptr, {x[1]}, [&](Dim, const Values& s) {
+      return Turn{nullptr, {b.concat({s[0], no_count(b)}, 0)}, {}};
+    });
+    return Values{b.map(Fn::Sqrt, {b.cast(b.size(grown[0]->dim(0)), DType::Float32)})};
+  };
+  const Tensor start = floats_of({1, 2});
+  EXPECT_TRUE(gpu_matches_reference_on_each(build, {{floats_of({}), start}, {floats_of({0, 0, 0}), start}}, kGrowing));
+}
+
 // It is no cache, so it is copied from turn to turn, and is longest in the middle.
 TEST(GrowingLoops, CarryAValueThatGrowsAndShrinks) {
   const auto build = [](Builder& b, const Values& x) {
