@@ -19,6 +19,7 @@ LINT_PACKAGES = clang-format clang-tidy
 
 TOOLS = $(abspath $(VENV))/bin
 WITH_RANVIER = PYTHONPATH=$(abspath $(BUILD))/python $(TOOLS)/python
+PYTEST = $(WITH_RANVIER) -m pytest -q --numprocesses $(JOBS) --maxprocesses 4
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
 FILES ?= $(shell find bench examples include python scripts src tests -regex '.*\.\(h\|cc\|cuh\|py\|pyi\)')
@@ -43,7 +44,7 @@ front-ends: configure
 
 test: build
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-	$(WITH_RANVIER) -m pytest -q
+	$(PYTEST) --dist loadfile
 
 lint: lint-quick lint-tidy
 

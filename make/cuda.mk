@@ -20,12 +20,12 @@ test-cuda-offline: front-ends
 	rm -rf $(CUDA_SOURCES) && mkdir $(CUDA_SOURCES)
 	$(WITH_DOUBLE) $(BUILD)/tests/cuda/device/cuda_device_test --gtest_brief=1
 	$(WITH_DOUBLE) $(BUILD)/tests/cuda/cuda_steps_test --gtest_brief=1
-	$(WITH_DOUBLE) $(WITH_RANVIER) -m pytest -q tests/cuda/python
+	$(WITH_DOUBLE) $(PYTEST) --dist worksteal tests/cuda/python
 	$(MAKE) test-cuda-vendor
 
 test-cuda-standard: front-ends
 	$(COMPILE) --target cuda_double
-	$(WITH_DOUBLE) $(WITH_RANVIER) -m pytest -q tests/cuda/python/standard_nodes.py
+	$(WITH_DOUBLE) $(PYTEST) tests/cuda/python/standard_nodes.py
 
 # Only what building the wheel needs.
 $(KIT_VENV)/ready: requirements-dev.txt | packages

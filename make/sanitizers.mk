@@ -10,11 +10,13 @@ configure_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DC
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="$4" -DRANVIER_SANITIZERS=$2 \
   -DRANVIER_TESTS=ON -DRANVIER_PYTHON=OFF -DRANVIER_CUDA=OFF -DPython_EXECUTABLE=$(TOOLS)/python
 
-.PHONY: test-sanitizers test-asan test-tsan fuzz configure-asan sanitizer-packages
+.PHONY: test-sanitizers test-asan test-tsan fuzz sanitizer-packages
 
 test-sanitizers: test-asan test-tsan
 
-test-asan: configure-asan
+# Unoptimised, since compiling takes far longer than the tests do.
+test-asan: sanitizer-packages $(VENV)/installed
+	$(call configure_sanitized,asan,address$(comma)undefined,clang++,-O0 -gline-tables-only)
 	cmake --build $(BUILD)/asan --parallel $(JOBS) --target test_programs
 	ctest --test-dir $(BUILD)/asan --parallel $(JOBS) --output-on-failure --label-regex program
 
@@ -23,16 +25,14 @@ test-tsan: packages $(VENV)/installed
 	cmake --build $(BUILD)/tsan --parallel $(JOBS) --target concurrency_test
 	ctest --test-dir $(BUILD)/tsan --output-on-failure --no-tests=error --tests-regex '^concurrency$$'
 
-fuzz: configure-asan
-	cmake --build $(BUILD)/asan --parallel $(JOBS) --target $(FUZZERS:%=%_fuzzer)
+fuzz: sanitizer-packages $(VENV)/installed
+	$(call configure_sanitized,fuzz,address$(comma)undefined$(comma)fuzzer-no-link,clang++,-O1 -gline-tables-only)
+	cmake --build $(BUILD)/fuzz --parallel $(JOBS) --target $(FUZZERS:%=%_fuzzer)
 	$(WITH_RANVIER) tests/fuzzers/seed.py $(BUILD)/corpus
 	set -e; for name in $(FUZZERS); do \
-	  $(BUILD)/asan/tests/fuzzers/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=30 -max_len=32768 \
+	  $(BUILD)/fuzz/tests/fuzzers/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=30 -max_len=32768 \
 	    -rss_limit_mb=4096 -print_final_stats=1 -artifact_prefix=$(BUILD)/$$name- $(BUILD)/corpus/$$name; \
 	done
-
-configure-asan: sanitizer-packages $(VENV)/installed
-	$(call configure_sanitized,asan,address$(comma)undefined$(comma)fuzzer-no-link,clang++,-O1 -gline-tables-only)
 
 sanitizer-packages: packages
 	@scripts/install-packages $(SANITIZER_PACKAGES)

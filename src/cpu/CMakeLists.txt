@@ -7,7 +7,7 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CON
 if(RANVIER_SANITIZERS)
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O1)
 endif()
-if(RANVIER_SANITIZERS MATCHES fuzzer-no-link)
+if(RANVIER_SANITIZERS MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   # With UBSan's or a fuzzer's branches in each unrolled step, one kernel takes minutes to compile.
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
 endif()
